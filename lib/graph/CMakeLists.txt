@@ -1,0 +1,1 @@
+add_component(graph PUBLIC fmt::fmt)

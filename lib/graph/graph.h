@@ -1,0 +1,166 @@
+// The command graph: immutable, dense values of static shape, and the commands that compute them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/function.h"
+#include "graph/raster.h"
+#include "graph/tensor.h"
+#include "graph/type.h"
+
+namespace fg {
+
+enum class ValueId : int32_t {};
+
+/// The place of an id in the list that it refers to.
+template <typename Id>
+constexpr size_t index_of(Id id) {
+  return static_cast<size_t>(id);
+}
+
+/// Operands broadcast against each other by NumPy's rule.
+struct Elementwise {
+  Function function = Function::Cast;
+
+  bool operator==(const Elementwise&) const = default;
+};
+
+/// NaN wins every comparison. The arg forms take one axis, which is not empty, and give the first such
+/// position, as i64. Over nothing, the others give their identity.
+enum class Reducer : uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
+
+/// Of numbers. The reduced axes, listed in rising order, stay in the output with size 1.
+struct Reduce {
+  Reducer reducer = Reducer::Sum;
+  std::vector<int64_t> axes;
+
+  bool operator==(const Reduce&) const = default;
+};
+
+/// (data, indices), of one rank: `out[.., i, ..] = data[.., indices[.., i, ..], ..]` along `axis`. The other
+/// axes broadcast. Indices are i32 or i64 and count from the end when negative; one out of range is an error.
+struct Gather {
+  int64_t axis = 0;
+
+  bool operator==(const Gather&) const = default;
+};
+
+/// `[.., M, K] × [.., K, N]`, both of rank 2 or more. Batch axes broadcast, and a transposed operand has its
+/// last two axes swapped.
+struct Matmul {
+  bool transpose_a = false;
+  bool transpose_b = false;
+
+  bool operator==(const Matmul&) const = default;
+};
+
+/// How a window slides. Every list has one entry for each spatial axis, and no padding is negative.
+struct Window {
+  Shape size;
+  Shape strides;
+  Shape dilations;
+  Shape pad_before;
+  Shape pad_after;
+
+  bool operator==(const Window&) const = default;
+};
+
+/// Channels last, of floats: `[N, spatial.., C] × [window.., C / groups, M]` gives `[N, spatial.., M]`.
+/// Padding is zeros, which are multiplied like any other value.
+struct Conv {
+  Window window;
+  int64_t groups = 1;
+
+  bool operator==(const Conv&) const = default;
+};
+
+/// The Sum or Max of each window of `[N, spatial.., C]`. Padding is the reducer's identity.
+struct Pool {
+  Reducer reducer = Reducer::Max;
+  Window window;
+
+  bool operator==(const Pool&) const = default;
+};
+
+/// Why the kernel that writes one of a plugin's inputs is not a part of that plugin.
+struct Boundary {
+  int32_t input = 0;
+  std::string code;
+  std::string detail;
+
+  bool operator==(const Boundary&) const = default;
+};
+
+struct Graph;
+
+/// One fused kernel. The body alone defines its meaning: the body's inputs and outputs are the command's, in
+/// order. A body holds no plugins.
+struct Plugin {
+  /// Plugins whose bodies compute the same function have the same index.
+  int32_t kernel = 0;
+  std::shared_ptr<const Graph> body;
+  /// A hint to the planner, which may hold any numbers or none.
+  std::vector<int64_t> schedule;
+  std::vector<Boundary> boundaries;
+
+  bool operator==(const Plugin&) const = default;
+};
+
+using Op = std::variant<Elementwise, Raster, Reduce, Gather, Matmul, Conv, Pool, Plugin>;
+
+struct Command {
+  Op op;
+  std::vector<ValueId> inputs;
+  /// Only a plugin has more than one.
+  std::vector<ValueId> outputs;
+  /// The nodes of the source model that this command came from.
+  std::vector<std::string> sources;
+
+  ValueId output() const { return outputs.front(); }
+  template <typename Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&op);
+  }
+};
+
+/// A graph input, a constant, or the output of one command.
+struct Value {
+  TensorType type;
+  /// For people only: it may be empty or repeated.
+  std::string name;
+  std::optional<Tensor> constant;
+};
+
+/// A graph input or output, under the name that callers know. Any value may be an output, more than once.
+struct Port {
+  std::string name;
+  ValueId value{};
+};
+
+struct Graph {
+  std::vector<Value> values;
+  /// Each command comes after those that write its inputs.
+  std::vector<Command> commands;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+  const Value& operator[](ValueId id) const { return values[index_of(id)]; }
+  const TensorType& type(ValueId id) const { return (*this)[id].type; }
+  const Shape& shape(ValueId id) const { return type(id).shape; }
+
+  ValueId add(Value value) {
+    values.push_back(std::move(value));
+    return static_cast<ValueId>(values.size() - 1);
+  }
+};
+
+/// What a file holds: a graph for each set of input shapes. Constants that share bytes are stored once.
+struct Model {
+  std::vector<Graph> graphs;
+};
+
+}  // namespace fg

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace fg::kernel {
+
+/// What the planner knows of a CPU.
+struct Target {
+  /// 32 for AVX2, 64 for AVX-512.
+  int64_t vector_bytes = 32;
+  /// Data caches of one core.
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+  /// Whether a library runs float32 GEMM stages. Without one, products are loop nests.
+  bool has_gemm = true;
+
+  int64_t lanes() const { return vector_bytes / 4; }
+  /// The columns of a packed weight panel: the four vectors that a GEMM keeps in registers for each row.
+  int64_t panel_columns() const { return 4 * lanes(); }
+};
+
+}  // namespace fg::kernel
