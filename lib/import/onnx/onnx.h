@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "import/options.h"
+
+namespace fg {
+
+/// The verified command graph of an ONNX model. One Error lists all the nodes that are refused.
+Graph import_onnx(const std::string& path, const ImportOptions& options = {});
+
+/// The model's inputs in order, without those that have an initializer. It reads no weights.
+std::vector<ModelInput> onnx_inputs(const std::string& path);
+
+/// Reads a file that holds one TensorProto.
+Tensor read_onnx_tensor(const std::string& path);
+
+/// The table of supported operators, in Markdown.
+std::string onnx_operator_table();
+
+}  // namespace fg

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/tensor.h"
+
+namespace fg {
+
+/// What a foreign model leaves open and a command graph must fix. A name that the model lacks is an Error.
+struct ImportOptions {
+  /// Whole shapes, by input name.
+  std::map<std::string, Shape> shapes;
+  /// Sizes, by the name of a symbolic dimension.
+  std::map<std::string, int64_t> dims;
+  /// Inputs to freeze, by name. They are not inputs of the graph.
+  std::map<std::string, Tensor> constants;
+  /// Values that the inputs are about to take, by name. They supply shapes. One that decides the shape of
+  /// another value is frozen, and is then not an input of the graph.
+  std::map<std::string, Tensor> examples;
+  /// Values to give in place of the model's outputs. Only the nodes and inputs that they need are imported.
+  std::vector<std::string> outputs;
+};
+
+/// An input that a caller must supply, as the model declares it.
+struct ModelInput {
+  std::string name;
+  DType dtype = DType::F32;
+};
+
+}  // namespace fg
