@@ -18,6 +18,7 @@ include(cmake/Component.cmake)
 find_package(fmt REQUIRED)
 
 add_subdirectory(lib/graph)
+add_subdirectory(lib/kernel)
 
 include(CTest)
 if(BUILD_TESTING)

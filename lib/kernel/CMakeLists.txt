@@ -1,0 +1,1 @@
+add_component(kernel PUBLIC fg_graph)

@@ -1,0 +1,183 @@
+// The kernel IR. A kernel is phases, with a barrier between them. A phase is a parallel loop over tiles,
+// and a tile runs stages, which pass scratch to each other. Every size is static, and every index affine.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/affine.h"
+#include "graph/graph.h"
+
+namespace fg::kernel {
+
+/// An array that stages read and write.
+struct Buffer {
+  enum class Space : uint8_t {
+    Argument,  ///< An input or output; `place` is its number.
+    Scratch,   ///< The thread's own; `place` is a byte offset.
+    Shared,    ///< Passed from one phase to a later one; `place` is a byte offset.
+  };
+  Space space = Space::Argument;
+  int64_t place = 0;
+  DType dtype = DType::F32;
+
+  auto operator<=>(const Buffer&) const = default;
+};
+
+struct Address {
+  Buffer buffer;
+  /// In elements.
+  Affine index;
+
+  auto operator<=>(const Address&) const = default;
+};
+
+/// The place of an expression in its stage's list.
+enum class ExpressionId : int32_t {};
+
+struct Literal {
+  /// The element's bytes, in the low end.
+  uint64_t bits = 0;
+
+  auto operator<=>(const Literal&) const = default;
+};
+
+/// An index, as an i64.
+struct Position {
+  Affine index;
+
+  auto operator<=>(const Position&) const = default;
+};
+
+struct Load {
+  Address address;
+
+  auto operator<=>(const Load&) const = default;
+};
+
+/// Gives `axis` the value of its operand, which counts from the end when negative. A value out of range
+/// raises the kernel's fault number `fault`, and acts as 0.
+struct Bind {
+  Axis axis;
+  int32_t fault = 0;
+
+  auto operator<=>(const Bind&) const = default;
+};
+
+/// `a · b + c`, rounded once for floats.
+struct MultiplyAdd {
+  auto operator<=>(const MultiplyAdd&) const = default;
+};
+
+struct Expression {
+  using Form = std::variant<Literal, Position, Load, Bind, Function, MultiplyAdd>;
+
+  Form form;
+  DType dtype = DType::F32;
+  /// Earlier expressions. Those of a Load or a Position are the Binds of the axes that it uses.
+  std::vector<ExpressionId> operands;
+
+  auto operator<=>(const Expression&) const = default;
+};
+
+struct Store {
+  Address address;
+  ExpressionId value{};
+};
+
+/// Folds a nest's one stored value over more axes.
+struct Reduction {
+  Reducer reducer = Reducer::Sum;
+  /// Outermost first.
+  std::vector<Axis> axes;
+  /// Whether the lanes run along the last of these axes, and not along the last loop.
+  bool across_lanes = false;
+  /// Whether it goes on from the value that is stored already.
+  bool resumes = false;
+};
+
+/// A vector loop nest, or a reduction. No load sees a store of the same nest.
+struct Nest {
+  /// Outermost first. Lanes run along the last.
+  std::vector<Axis> loops;
+  /// How many steps of the last loop but one are taken at once, to share their loads or transpose in
+  /// registers.
+  int64_t unroll = 1;
+  std::vector<Expression> expressions;
+  std::vector<Store> stores;
+  std::optional<Reduction> reduction;
+};
+
+/// A loop of a GEMM, with the elements by which each step moves through each matrix.
+struct GemmLoop {
+  int64_t extent = 1;
+  int64_t a = 0;
+  int64_t b = 0;
+  int64_t c = 0;
+
+  auto operator<=>(const GemmLoop&) const = default;
+};
+
+/// A float32 batch-reduce GEMM of row-major matrices: `C[rows, columns] = Σ A[rows, depth] · B[depth,
+/// columns]`.
+struct GemmShape {
+  /// `b` is 0.
+  GemmLoop rows;
+  /// `a` is 1, and `c` is 0.
+  GemmLoop depth;
+  int64_t columns = 1;
+  /// The sum runs over these too, as over the taps of a filter. `c` is 0.
+  std::vector<GemmLoop> batches;
+  /// More blocks of rows that meet the same B, as the rows of an image do. `b` is 0.
+  std::vector<GemmLoop> repeats;
+  /// Whether it adds to C.
+  bool resumes = false;
+
+  auto operator<=>(const GemmShape&) const = default;
+};
+
+/// Runs entry `shape` of the kernel's GEMM table at each point of `loops`.
+struct Gemm {
+  std::vector<Axis> loops;
+  size_t shape = 0;
+  Address a;
+  Address b;
+  Address c;
+};
+
+using Stage = std::variant<Nest, Gemm>;
+
+/// Tiles that run the same code, one for each point of `axes`. Ragged ends and borders are regions of their
+/// own.
+struct Region {
+  std::vector<Axis> axes;
+  std::vector<Stage> stages;
+
+  int64_t tiles() const;
+};
+
+struct Phase {
+  std::vector<Region> regions;
+
+  int64_t tiles() const;
+};
+
+struct Kernel {
+  /// One word for people: "conv", "matmul", "attention", "reduce", "elementwise"...
+  std::string kind;
+  /// The inputs and then the outputs.
+  int64_t arguments = 0;
+  std::vector<Phase> phases;
+  std::vector<GemmShape> gemms;
+  /// For fault number `n`, entry `n - 1` is the place in the body of the command whose index was out of
+  /// range.
+  std::vector<size_t> faults;
+  int64_t scratch_bytes = 0;
+  int64_t shared_bytes = 0;
+};
+
+/// The kernel as text, for people and for tests.
+std::string to_text(const Kernel& kernel);
+
+}  // namespace fg::kernel

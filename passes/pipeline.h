@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+#include "kernel/target.h"
+
+namespace fg::passes {
+
+struct PipelineOptions {
+  kernel::Target target;
+  std::vector<std::string> disabled;
+  /// Sees the graph after each pass.
+  std::function<void(std::string_view pass, const Graph& graph)> observer;
+};
+
+/// In the order in which they first run. Without "fuse", every command is a kernel of its own.
+std::vector<std::string_view> pass_names();
+
+/// The graph of plugin ops that computes what `graph` does. Plugins in `graph` are opened and fused anew.
+Graph optimize(Graph graph, const PipelineOptions& options);
+
+}  // namespace fg::passes
