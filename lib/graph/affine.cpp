@@ -29,7 +29,8 @@ Refinement cut_at_bound(const Affine& index, int64_t bound) {
 /// Separates whole multiples of `divisor` from an index that passes one.
 Refinement refine_for_division(const Affine& index, int64_t divisor) {
   std::vector<Affine::Term> terms(index.terms().begin(), index.terms().end());
-  std::ranges::stable_sort(terms, std::greater<>(), magnitude);
+  std::ranges::sort(terms, std::greater<>(),
+                    [](const Affine::Term& term) { return std::pair(magnitude(term), term.axis); });
   for (const auto& [axis, stride] : terms) {
     const int64_t period = divisor / std::gcd(stride, divisor);
     if (axis.extent <= period) continue;
