@@ -19,6 +19,8 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(lib/graph)
 add_subdirectory(lib/kernel)
+add_subdirectory(lib/runtime)
+add_subdirectory(jit)
 
 include(CTest)
 if(BUILD_TESTING)
