@@ -1,0 +1,113 @@
+// Comparing boxes in pairs is quadratic, so the cover is checked by measuring instead. Give every position
+// along every axis a random place on a line. A box then has a random volume, the product of its stretched
+// sides. Boxes that cover the frame exactly once add up to its volume however the axes are stretched. For any
+// other boxes the difference is a nonzero polynomial in the places, of degree at most the rank, which modulo
+// the prime 2^61 - 1 vanishes with a chance under 2^-56. No memory access depends on this check: bounds are
+// proved exactly.
+#include "graph/check_raster.h"
+
+#include <random>
+
+#include "graph/error.h"
+#include "graph/infer.h"
+#include "graph/limits.h"
+#include "graph/random.h"
+
+namespace fg {
+namespace {
+
+constexpr uint64_t kPrime = (uint64_t{1} << 61) - 1;
+
+uint64_t random_place(size_t axis, int64_t position) {
+  // Drawn anew by each process, so that no file can be made to suit it.
+  static const uint64_t seed = [] {
+    std::random_device random;
+    return (uint64_t{random()} << 32) | random();
+  }();
+  return random_bits(seed, position * kMaxRank + axis) % kPrime;
+}
+
+uint64_t random_volume(const Shape& origin, const Shape& shape) {
+  __uint128_t volume = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const uint64_t end = random_place(axis, origin[axis] + shape[axis]);
+    volume = volume * (end + kPrime - random_place(axis, origin[axis])) % kPrime;
+  }
+  return static_cast<uint64_t>(volume);
+}
+
+/// The boxes lie inside the frame.
+void check_cover(const Raster& raster) {
+  int64_t uncovered = element_count(raster.frame);
+  for (const Box& box : raster.boxes) {
+    uncovered -= element_count(box.view.shape);
+    if (uncovered < 0) fail("the raster's boxes overlap");
+  }
+  if (uncovered > 0) fail("the raster's boxes leave a gap in the frame {}", to_string(raster.frame));
+  if (raster.boxes.size() < 2) return;
+
+  uint64_t volume = 0;
+  for (const Box& box : raster.boxes) volume = (volume + random_volume(box.origin, box.view.shape)) % kPrime;
+  if (volume != random_volume(Shape(raster.frame.size(), 0), raster.frame))
+    fail("the raster's boxes overlap");
+}
+
+void check_place(const Box& box, size_t index, const Shape& frame) {
+  const Shape& shape = box.view.shape;
+  if (box.origin.size() != frame.size() || shape.size() != frame.size() ||
+      box.view.strides.size() != frame.size()) {
+    fail("box {} needs an origin, a size and a stride for each axis of the frame {}", index,
+         to_string(frame));
+  }
+  for (size_t axis = 0; axis < frame.size(); ++axis) {
+    if (shape[axis] < 1) fail("box {} is empty: its shape is {}", index, to_string(shape));
+    if (box.origin[axis] < 0 || box.origin[axis] > frame[axis] - shape[axis]) {
+      fail("box {}, of shape {} at {}, leaves the frame {}", index, to_string(shape), to_string(box.origin),
+           to_string(frame));
+    }
+  }
+}
+
+void check_reads(const View& view, size_t index, const TensorType& input) {
+  // Sizes and strides have 41 bits, so no sum here comes near 128.
+  __int128_t lowest = view.offset;
+  __int128_t highest = view.offset;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    const int64_t stride = view.strides[axis];
+    if (stride < -kMaxElements || stride > kMaxElements) {
+      fail("box {} has the stride {}, over the limit of {}", index, stride, kMaxElements);
+    }
+    (stride < 0 ? lowest : highest) += __int128_t{stride} * (view.shape[axis] - 1);
+  }
+  if (lowest < 0 || highest >= input.elements()) {
+    fail("box {}, of shape {} with strides {} from offset {}, reads outside its input {}", index,
+         to_string(view.shape), to_string(view.strides), view.offset, to_string(input));
+  }
+}
+
+}  // namespace
+
+void check_raster(const Graph& graph, const Raster& raster, std::span<const ValueId> inputs,
+                  const TensorType& result) {
+  if (inputs.empty()) fail("a raster takes at least one operand");
+  for (const ValueId input : inputs) {
+    if (graph.type(input).dtype != result.dtype) {
+      fail("a raster that gives {} cannot read {}", to_string(result), to_string(graph.type(input)));
+    }
+  }
+  check_shape(raster.frame);
+  if (element_count(raster.frame) != result.elements()) {
+    fail("the frame {} cannot be reshaped to {}", to_string(raster.frame), to_string(result));
+  }
+  for (size_t index = 0; index < raster.boxes.size(); ++index) {
+    const Box& box = raster.boxes[index];
+    if (box.input < 0 || box.input >= std::ssize(inputs)) {
+      fail("box {} reads operand {}, but the raster has {}", index, box.input, inputs.size());
+    }
+    check_place(box, index, raster.frame);
+    check_reads(box.view, index, graph.type(inputs[box.input]));
+  }
+  check_cover(raster);
+}
+
+}  // namespace fg

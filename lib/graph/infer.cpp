@@ -1,0 +1,270 @@
+#include "graph/infer.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "graph/check_raster.h"
+#include "graph/error.h"
+#include "graph/limits.h"
+#include "graph/names.h"
+
+namespace fg {
+namespace {
+
+/// The product, with sizes of 0 counting as 1.
+bool has_more_elements(std::span<const int64_t> shape, int64_t limit) {
+  int64_t elements = 1;
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(elements, std::max<int64_t>(size, 1), &elements)) return true;
+  }
+  return elements > limit;
+}
+
+/// The operands of one command, with the checks that most ops make of them.
+class Operands {
+ public:
+  Operands(const Graph& graph, const Op& op, std::span<const ValueId> ids)
+      : graph_(&graph), op_(&op), ids_(ids) {}
+
+  const TensorType& operator[](size_t position) const { return graph_->type(ids_[position]); }
+
+  /// "add(f32[2], i32[2]): cause"
+  template <typename... Arguments>
+  [[noreturn]] void refuse(fmt::format_string<Arguments...> cause, Arguments&&... arguments) const {
+    std::string types;
+    for (const ValueId id : ids_) types += (types.empty() ? "" : ", ") + to_string(graph_->type(id));
+    fail("{}({}): {}", op_name(*op_), types, fmt::format(cause, std::forward<Arguments>(arguments)...));
+  }
+
+  void expect_count(size_t count) const {
+    if (ids_.size() != count) refuse("it takes {} operand{}", count, count == 1 ? "" : "s");
+  }
+
+  /// The dtype that the operands from `first` on have in common.
+  DType common_dtype(Accepts accepts, size_t first = 0) const {
+    const DType dtype = (*this)[first].dtype;
+    for (const ValueId id : ids_.subspan(first)) {
+      if (graph_->type(id).dtype != dtype) refuse("the operands differ in dtype");
+    }
+    const auto expect = [&](bool holds, const char* kind) {
+      if (!holds) refuse("it takes {}", kind);
+    };
+    switch (accepts) {
+      case Accepts::Any: break;
+      case Accepts::Numbers: expect(dtype != DType::Bool, "numbers"); break;
+      case Accepts::Floats: expect(is_float(dtype), "floats"); break;
+      case Accepts::Integers: expect(is_integer(dtype), "integers"); break;
+      case Accepts::Unsigned:
+        expect(is_integer(dtype) && !is_signed_integer(dtype), "unsigned integers");
+        break;
+      case Accepts::Bits: expect(!is_float(dtype), "integers or bools"); break;
+    }
+    return dtype;
+  }
+
+  void expect_axis(int64_t axis) const {
+    if (axis < 0 || axis >= (*this)[0].rank()) refuse("there is no axis {}", axis);
+  }
+
+  Shape broadcast(const Shape& a, const Shape& b) const {
+    std::optional<Shape> shape = broadcast_shapes(a, b);
+    if (!shape) refuse("the shapes do not broadcast");
+    return std::move(*shape);
+  }
+
+ private:
+  const Graph* graph_;
+  const Op* op_;
+  std::span<const ValueId> ids_;
+};
+
+TensorType infer(const Elementwise& op, const Operands& operands) {
+  const FunctionInfo& function = info(op.function);
+  operands.expect_count(function.arity);
+  const bool selects = op.function == Function::Select;
+  if (selects && operands[0].dtype != DType::Bool) operands.refuse("the condition must be bool");
+  const DType dtype = operands.common_dtype(function.accepts, selects ? 1 : 0);
+  Shape shape = operands[0].shape;
+  for (int position = 1; position < function.arity; ++position) {
+    if (operands[position].shape != shape) shape = operands.broadcast(shape, operands[position].shape);
+  }
+  return {function.gives_bool ? DType::Bool : dtype, std::move(shape)};
+}
+
+TensorType infer(const Reduce& op, const Operands& operands) {
+  operands.expect_count(1);
+  TensorType result{operands.common_dtype(Accepts::Numbers), operands[0].shape};
+  if (std::ranges::adjacent_find(op.axes, std::greater_equal()) != op.axes.end()) {
+    operands.refuse("the axes {} are not in rising order", to_string(op.axes));
+  }
+  for (const int64_t axis : op.axes) {
+    operands.expect_axis(axis);
+    result.shape[axis] = 1;
+  }
+  if (op.reducer == Reducer::ArgMax || op.reducer == Reducer::ArgMin) {
+    if (op.axes.size() != 1) operands.refuse("it takes one axis, not {}", to_string(op.axes));
+    if (operands[0].shape[op.axes.front()] == 0) operands.refuse("axis {} is empty", op.axes.front());
+    result.dtype = DType::I64;
+  }
+  return result;
+}
+
+TensorType infer(const Gather& op, const Operands& operands) {
+  operands.expect_count(2);
+  const TensorType& data = operands[0];
+  const TensorType& indices = operands[1];
+  if (indices.dtype != DType::I32 && indices.dtype != DType::I64) operands.refuse("indices are i32 or i64");
+  if (data.rank() != indices.rank()) operands.refuse("the data and the indices differ in rank");
+  operands.expect_axis(op.axis);
+  Shape one_pick = data.shape;
+  one_pick[op.axis] = 1;
+  return {data.dtype, operands.broadcast(one_pick, indices.shape)};
+}
+
+struct MatrixStack {
+  Shape batch;
+  int64_t rows;
+  int64_t columns;
+};
+
+MatrixStack as_matrices(const Shape& shape, bool transposed) {
+  const auto matrix = shape.end() - 2;
+  return {{shape.begin(), matrix}, matrix[transposed ? 1 : 0], matrix[transposed ? 0 : 1]};
+}
+
+TensorType infer(const Matmul& op, const Operands& operands) {
+  operands.expect_count(2);
+  const DType dtype = operands.common_dtype(Accepts::Numbers);
+  if (operands[0].rank() < 2 || operands[1].rank() < 2) operands.refuse("it takes rank 2 or more");
+  const MatrixStack a = as_matrices(operands[0].shape, op.transpose_a);
+  const MatrixStack b = as_matrices(operands[1].shape, op.transpose_b);
+  if (a.columns != b.rows) operands.refuse("the inner sizes {} and {} differ", a.columns, b.rows);
+  Shape shape = operands.broadcast(a.batch, b.batch);
+  shape.insert(shape.end(), {a.rows, b.columns});
+  return {dtype, std::move(shape)};
+}
+
+void check_window(const Window& window, const Operands& operands) {
+  const int64_t axes = operands[0].rank() - 2;
+  if (axes < 1) operands.refuse("the input must be [batch, spatial.., channels]");
+  const auto check = [&](const char* name, const Shape& numbers, int64_t least) {
+    if (std::ssize(numbers) != axes) {
+      operands.refuse("{} {} must have one entry for each of {} spatial axes", name, to_string(numbers),
+                      axes);
+    }
+    if (std::ranges::min(numbers) < least || std::ranges::max(numbers) > kMaxWindowSize) {
+      operands.refuse("{} {} must be from {} to {}", name, to_string(numbers), least, kMaxWindowSize);
+    }
+  };
+  check("size", window.size, 1);
+  check("strides", window.strides, 1);
+  check("dilations", window.dilations, 1);
+  check("pad_before", window.pad_before, 0);
+  check("pad_after", window.pad_after, 0);
+  if (has_more_elements(window.size, kMaxWindowElements)) {
+    operands.refuse("the window {} is over the limit of {} elements", to_string(window.size),
+                    kMaxWindowElements);
+  }
+}
+
+/// The first operand's shape, with each spatial size replaced by the number of places for the window.
+Shape slide(const Window& window, const Operands& operands) {
+  check_window(window, operands);
+  Shape padded = operands[0].shape;
+  Shape result = padded;
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
+    const int64_t room = padded[axis + 1] += window.pad_before[axis] + window.pad_after[axis];
+    const int64_t reach = (window.size[axis] - 1) * window.dilations[axis] + 1;
+    if (reach > room) {
+      operands.refuse("the window spans {} on axis {}, where the padded input has {}", reach, axis + 1, room);
+    }
+    result[axis + 1] = (room - reach) / window.strides[axis] + 1;
+  }
+  if (has_more_elements(padded, kMaxElements)) {
+    operands.refuse("the padded input {} is over the limit of {} elements", to_string(padded), kMaxElements);
+  }
+  return result;
+}
+
+TensorType infer(const Conv& op, const Operands& operands) {
+  operands.expect_count(2);
+  TensorType result{operands.common_dtype(Accepts::Floats), slide(op.window, operands)};
+  const Shape& weights = operands[1].shape;
+  if (weights.size() != result.shape.size() ||
+      !std::ranges::equal(op.window.size, std::span(weights).first(weights.size() - 2))) {
+    operands.refuse("the weights must be [window.., channels / groups, filters], for the window {}",
+                    to_string(op.window.size));
+  }
+  const int64_t channels = operands[0].shape.back();
+  const int64_t filters = weights.back();
+  if (op.groups < 1 || op.groups > kMaxElements || channels % op.groups != 0 || filters % op.groups != 0) {
+    operands.refuse("{} channels and {} filters do not divide into {} groups", channels, filters, op.groups);
+  }
+  if (const int64_t given = weights[weights.size() - 2]; given != channels / op.groups) {
+    operands.refuse("each group has {} channels, but the weights are for {}", channels / op.groups, given);
+  }
+  result.shape.back() = filters;
+  return result;
+}
+
+TensorType infer(const Pool& op, const Operands& operands) {
+  operands.expect_count(1);
+  if (op.reducer != Reducer::Sum && op.reducer != Reducer::Max)
+    operands.refuse("a pool takes a sum or a max");
+  return {operands.common_dtype(Accepts::Numbers), slide(op.window, operands)};
+}
+
+TensorType infer(const Raster&, const Operands&) { throw InternalError("a raster's type is stated"); }
+
+TensorType infer(const Plugin&, const Operands&) { throw InternalError("a plugin's types are its body's"); }
+
+bool is_cast(const Op& op) {
+  const auto* elementwise = std::get_if<Elementwise>(&op);
+  return elementwise != nullptr && elementwise->function == Function::Cast;
+}
+
+/// For a cast, the operand's type.
+TensorType infer_any(const Op& op, const Operands& operands) {
+  return std::visit([&](const auto& kind) { return infer(kind, operands); }, op);
+}
+
+}  // namespace
+
+void check_shape(std::span<const int64_t> shape) {
+  if (std::ssize(shape) > kMaxRank) fail("rank {} is over the limit of {}", shape.size(), kMaxRank);
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    fail("the shape {} has a negative size", to_string(shape));
+  }
+  if (has_more_elements(shape, kMaxElements)) {
+    fail("the shape {} is over the limit of {} elements", to_string(shape), kMaxElements);
+  }
+}
+
+TensorType infer_type(const Graph& graph, const Op& op, std::span<const ValueId> inputs) {
+  ensure(!is_cast(op), "a cast's type is stated");
+  TensorType result = infer_any(op, Operands(graph, op, inputs));
+  check_shape(result.shape);
+  return result;
+}
+
+void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inputs,
+                  const TensorType& result) {
+  check_shape(result.shape);
+  if (const auto* raster = std::get_if<Raster>(&op)) {
+    check_raster(graph, *raster, inputs, result);
+    return;
+  }
+  const Operands operands(graph, op, inputs);
+  TensorType expected = infer_any(op, operands);
+  if (is_cast(op)) expected.dtype = result.dtype;
+  if (result != expected) operands.refuse("it gives {}, not {}", to_string(expected), to_string(result));
+}
+
+Window dense_window(Shape size) {
+  const Shape ones(size.size(), 1);
+  const Shape zeros(size.size(), 0);
+  return {std::move(size), ones, ones, zeros, zeros};
+}
+
+}  // namespace fg

@@ -1,0 +1,23 @@
+// The rules of each command, shared by the Builder and the verifier. A broken rule throws an Error.
+#pragma once
+
+#include <span>
+
+#include "graph/graph.h"
+
+namespace fg {
+
+/// No size is negative, and the shape is within the limits, so that arithmetic on it cannot overflow.
+void check_shape(std::span<const int64_t> shape);
+
+/// The type of the result, for any op but a cast, a raster or a plugin, whose types are stated.
+TensorType infer_type(const Graph& graph, const Op& op, std::span<const ValueId> inputs);
+
+/// Checks that the op, which is not a plugin, may give a result of this type.
+void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inputs,
+                  const TensorType& result);
+
+/// A window with strides and dilations of 1, and no padding.
+Window dense_window(Shape size);
+
+}  // namespace fg

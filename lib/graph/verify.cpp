@@ -1,0 +1,160 @@
+#include "graph/verify.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/error.h"
+#include "graph/infer.h"
+#include "graph/names.h"
+#include "graph/quote.h"
+
+namespace fg {
+namespace {
+
+/// Runs `check`, and puts `place()` before the message of an Error. Messages cost nothing until then.
+template <typename Place, typename Check>
+void within(const Place& place, const Check& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    fail("{}: {}", place(), error.what());
+  }
+}
+
+void check_constant(const Tensor& constant, const TensorType& type) {
+  if (constant.type() != type) fail("it is {}, but holds {}", to_string(type), to_string(constant.type()));
+  if (reinterpret_cast<uintptr_t>(constant.bytes().data()) % size_of(type.dtype) != 0) {
+    fail("its data is not aligned for {}", name_of(type.dtype));
+  }
+  if (type.dtype != DType::Bool) return;
+  uint8_t all_bits = 0;
+  for (const uint8_t byte : constant.as<uint8_t>()) all_bits |= byte;
+  if (all_bits > 1) fail("a bool constant holds only 0 and 1");
+}
+
+/// Callers bind inputs by name, or by position where there is none.
+void check_input_names(const Graph& graph) {
+  std::unordered_set<std::string_view> names;
+  for (const Port& port : graph.inputs) {
+    if (!port.name.empty() && !names.insert(port.name).second)
+      fail("two inputs are named {}", quote(port.name));
+  }
+}
+
+/// Walks one graph in order, tracking which values exist so far.
+class Verifier {
+ public:
+  Verifier(const Graph& graph, bool is_body)
+      : graph_(&graph), is_body_(is_body), defined_(graph.values.size(), false) {}
+
+  void run() {
+    for (size_t index = 0; index < graph_->values.size(); ++index) {
+      const auto id = static_cast<ValueId>(index);
+      within([&] { return value_label(id); }, [&] { check_value(id); });
+    }
+    for (const Port& port : graph_->inputs) {
+      within([&] { return "input " + quote(port.name); }, [&] { define(port.value); });
+    }
+    for (size_t index = 0; index < graph_->commands.size(); ++index) {
+      const Command& command = graph_->commands[index];
+      within([&] { return fmt::format("command {} ({})", index, describe(command)); },
+             [&] { check_command(command); });
+    }
+    for (const Port& port : graph_->outputs) {
+      within([&] { return "output " + quote(port.name); }, [&] { use(port.value); });
+    }
+    if (graph_->outputs.empty()) fail("the graph has no outputs");
+    if (const auto orphan = std::find(defined_.begin(), defined_.end(), false); orphan != defined_.end()) {
+      fail("{} is not an input, a constant or the output of a command",
+           value_label(static_cast<ValueId>(orphan - defined_.begin())));
+    }
+  }
+
+ private:
+  std::string value_label(ValueId id) const {
+    const std::string& name = (*graph_)[id].name;
+    return fmt::format("value {}{}", index_of(id), name.empty() ? "" : " " + quote(name));
+  }
+
+  void check_value(ValueId id) {
+    const Value& value = (*graph_)[id];
+    check_shape(value.type.shape);
+    if (!value.constant) return;
+    check_constant(*value.constant, value.type);
+    define(id);
+  }
+
+  void check_id(ValueId id) const {
+    if (index_of(id) >= defined_.size()) {
+      fail("there is no value {}: the graph has {}", static_cast<int32_t>(id), defined_.size());
+    }
+  }
+
+  void define(ValueId id) {
+    check_id(id);
+    if (defined_[index_of(id)]) fail("{} is defined twice", value_label(id));
+    defined_[index_of(id)] = true;
+  }
+
+  void use(ValueId id) const {
+    check_id(id);
+    if (!defined_[index_of(id)]) {
+      fail("{} is read before it is written: a command is missing, out of order or in a cycle",
+           value_label(id));
+    }
+  }
+
+  void check_command(const Command& command) {
+    for (const ValueId input : command.inputs) use(input);
+    for (const ValueId output : command.outputs) define(output);
+    if (const auto* plugin = command.as<Plugin>()) {
+      check_plugin(*plugin, command);
+      return;
+    }
+    if (command.outputs.size() != 1) fail("it has {} outputs, not one", command.outputs.size());
+    check_result(*graph_, command.op, command.inputs, graph_->type(command.output()));
+  }
+
+  void check_plugin(const Plugin& plugin, const Command& command) {
+    if (is_body_) fail("a body holds no plugins");
+    if (plugin.body == nullptr) fail("it has no body");
+    if (plugin.kernel < 0) fail("the kernel index {} is negative", plugin.kernel);
+    const Graph& body = *plugin.body;
+    if (verified_bodies_.insert(&body).second) {
+      within([] { return "in its body"; }, [&] { Verifier(body, true).run(); });
+    }
+    check_ports("input", command.inputs, body, body.inputs);
+    check_ports("output", command.outputs, body, body.outputs);
+    for (const Boundary& boundary : plugin.boundaries) {
+      if (boundary.input < 0 || boundary.input >= std::ssize(command.inputs)) {
+        fail("a boundary is at input {}, but it has {}", boundary.input, command.inputs.size());
+      }
+    }
+  }
+
+  void check_ports(const char* kind, const std::vector<ValueId>& values, const Graph& body,
+                   const std::vector<Port>& ports) const {
+    if (values.size() != ports.size())
+      fail("it has {} {}s, but its body has {}", values.size(), kind, ports.size());
+    for (size_t index = 0; index < values.size(); ++index) {
+      const TensorType& outer = graph_->type(values[index]);
+      const TensorType& inner = body.type(ports[index].value);
+      if (outer != inner)
+        fail("{} {} is {}, but {} in its body", kind, index, to_string(outer), to_string(inner));
+    }
+  }
+
+  const Graph* graph_;
+  bool is_body_;
+  std::vector<bool> defined_;
+  std::unordered_set<const Graph*> verified_bodies_;
+};
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  Verifier(graph, false).run();
+  check_input_names(graph);
+}
+
+}  // namespace fg
