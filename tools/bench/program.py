@@ -1,0 +1,50 @@
+"""fuse-graph, driven through its command line."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bench.catalog import Model
+from bench.outputs import Arrays, RunError
+
+NAME = "fuse-graph"
+PROGRAM = Path(__file__).parents[2] / "build/bin/fuse-graph"
+
+
+def call(*arguments: str | Path) -> str:
+    result = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise RunError(f"`{NAME} {arguments[0]}` ended with {result.returncode}: {result.stderr.strip()}")
+    return result.stdout
+
+
+def repeat(option: str, values: Sequence[str | Path]) -> list[str | Path]:
+    return [word for value in values for word in (option, value)]
+
+
+def dimension_options(model: Model) -> list[str | Path]:
+    return repeat("--dim", [f"{name}={size}" for name, size in model.dimensions.items()])
+
+
+def run_options(model: Model, threads: int) -> list[str | Path]:
+    return [*repeat("--input", model.input_paths), "--threads", str(threads)]
+
+
+def outputs(graph: Path, model: Model, threads: int) -> Arrays:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        call("run", graph, *run_options(model, threads), "--output-dir", folder)
+        return [np.load(folder / f"output_{index}.npy") for index, _ in enumerate(folder.iterdir())]
+
+
+def median_ms(graph: Path, model: Model, threads: int, runs: int) -> float:
+    report = call("bench", graph, *run_options(model, threads), "--runs", str(runs), "--json")
+    return float(json.loads(report)["median_ms"])
+
+
+def kernel_count(graph: Path) -> int:
+    return len(json.loads(call("dump", graph, "--format", "json"))["kernels"])
