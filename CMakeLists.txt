@@ -18,6 +18,7 @@ include(cmake/Component.cmake)
 find_package(fmt REQUIRED)
 
 add_subdirectory(lib/graph)
+add_subdirectory(lib/reference)
 add_subdirectory(lib/kernel)
 add_subdirectory(lib/runtime)
 add_subdirectory(jit)

@@ -1,0 +1,105 @@
+// Matmul and convolution.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "reference/commands.h"
+#include "reference/lanes.h"
+#include "reference/rows.h"
+#include "reference/taps.h"
+
+namespace fg::reference {
+namespace {
+
+template <typename Lane>
+void add_multiple(Lane factor, const Lane* row, int64_t length, Lane* sums) {
+  for (int64_t column = 0; column < length; ++column) {
+    sums[column] = plus(sums[column], times(factor, row[column]));
+  }
+}
+
+/// This many rows of the right-hand matrix stay in cache while every row of the left-hand one meets them.
+constexpr int64_t kDepthBlock = 16;
+
+/// `sums[rows, columns] += a[rows, depth] × b[depth, columns]`
+template <typename Lane>
+void add_product(const Lane* a, const Lane* b, Lane* sums, int64_t rows, int64_t depth, int64_t columns) {
+  for (int64_t start = 0; start < depth; start += kDepthBlock) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t k = start; k < std::min(depth, start + kDepthBlock); ++k) {
+        add_multiple(a[row * depth + k], b + k * columns, columns, sums + row * columns);
+      }
+    }
+  }
+}
+
+Tensor matrices_transposed(const Tensor& tensor) {
+  std::vector<int64_t> permutation(tensor.type().rank());
+  std::iota(permutation.begin(), permutation.end(), 0);
+  std::reverse(permutation.end() - 2, permutation.end());
+  return transposed(tensor, permutation);
+}
+
+Shape batch_of(const TensorType& type) { return {type.shape.begin(), type.shape.end() - 2}; }
+
+template <typename Lane>
+Tensor matmul_in(const Tensor& a, const Tensor& b, const TensorType& type) {
+  const int64_t rows = type.shape[type.rank() - 2];
+  const int64_t depth = a.type().shape.back();
+  const int64_t columns = type.shape.back();
+  const std::vector<Lane> left = widened<Lane>(a);
+  const std::vector<Lane> right = widened<Lane>(b);
+  std::vector<Lane> sums(type.elements());
+  Rows batches(std::array{broadcast_view(batch_of(a.type()), batch_of(type)),
+                          broadcast_view(batch_of(b.type()), batch_of(type))});
+  do {
+    for (int64_t step = 0; step < batches.length(); ++step) {
+      add_product(left.data() + (batches.offset(0) + step * batches.stride(0)) * rows * depth,
+                  right.data() + (batches.offset(1) + step * batches.stride(1)) * depth * columns,
+                  sums.data() + (batches.position() + step) * rows * columns, rows, depth, columns);
+    }
+  } while (batches.next());
+  return narrowed(sums, type);
+}
+
+/// Adds what one tap, with `weights[depth, filters]`, makes of one pixel of `groups · depth` channels.
+void add_tap(const double* pixel, const double* weights, double* sums, int64_t groups, int64_t depth,
+             int64_t filters) {
+  const int64_t width = filters / groups;
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t group = 0; group < groups; ++group) {
+      add_multiple(pixel[group * depth + k], weights + k * filters + group * width, width,
+                   sums + group * width);
+    }
+  }
+}
+
+}  // namespace
+
+Tensor compute(const Matmul& matmul, Operands operands, const TensorType& type) {
+  const Tensor a = matmul.transpose_a ? matrices_transposed(operands[0]) : operands[0];
+  const Tensor b = matmul.transpose_b ? matrices_transposed(operands[1]) : operands[1];
+  return with_lane(type.dtype, [&]<typename Lane>(Lane) { return matmul_in<Lane>(a, b, type); });
+}
+
+Tensor compute(const Conv& conv, Operands operands, const TensorType& type) {
+  const Shape& input = operands[0].type().shape;
+  const int64_t channels = input.back();
+  const int64_t depth = channels / conv.groups;
+  const int64_t filters = type.shape.back();
+  const std::vector<double> image = widened<double>(operands[0]);
+  const std::vector<double> weights = widened<double>(operands[1]);
+  const std::vector<double> zeros(channels);
+  std::vector<double> sums(type.elements());
+  for (int64_t tap = 0; tap < element_count(conv.window.size); ++tap) {
+    double* sum = sums.data();
+    for (const int64_t pixel : pixels_under(conv.window, tap, input, type.shape)) {
+      add_tap(pixel == kPadding ? zeros.data() : image.data() + pixel * channels,
+              weights.data() + tap * depth * filters, sum, conv.groups, depth, filters);
+      sum += filters;
+    }
+  }
+  return narrowed(sums, type);
+}
+
+}  // namespace fg::reference

@@ -1,0 +1,76 @@
+#include "reference/reference.h"
+
+#include <fmt/format.h>
+
+#include "graph/error.h"
+#include "graph/overloaded.h"
+#include "reference/commands.h"
+
+namespace fg::reference {
+namespace {
+
+void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
+  if (inputs.size() != graph.inputs.size()) {
+    fail("the graph takes {} inputs, but was given {}", graph.inputs.size(), inputs.size());
+  }
+  for (size_t place = 0; place < inputs.size(); ++place) {
+    const Port& port = graph.inputs[place];
+    if (inputs[place].type() == graph.type(port.value)) continue;
+    fail("input '{}' must be {}, but is {}", port.name, to_string(graph.type(port.value)),
+         to_string(inputs[place].type()));
+  }
+}
+
+std::vector<int64_t> count_reads(const Graph& graph) {
+  std::vector<int64_t> reads(graph.values.size());
+  for (const Command& command : graph.commands) {
+    for (const ValueId input : command.inputs) ++reads[index_of(input)];
+  }
+  for (const Port& port : graph.outputs) ++reads[index_of(port.value)];
+  return reads;
+}
+
+}  // namespace
+
+std::vector<Tensor> evaluate(const Graph& graph, const Command& command, std::span<const Tensor> inputs) {
+  const auto primitive = [&](const auto& op) -> std::vector<Tensor> {
+    const TensorType& type = graph.type(command.output());
+    if (type.elements() == 0) return {Tensor(type)};
+    try {
+      return {compute(op, inputs, type)};
+    } catch (const Error& error) {
+      if (command.sources.empty()) throw;
+      fail("node '{}': {}", fmt::join(command.sources, "', '"), error.what());
+    }
+  };
+  const auto plugin = [&](const Plugin& op) { return run(*op.body, inputs); };
+  return std::visit(Overloaded{primitive, plugin}, command.op);
+}
+
+std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs) {
+  check_inputs(graph, inputs);
+  std::vector<int64_t> reads_left = count_reads(graph);
+  std::vector<std::optional<Tensor>> held(graph.values.size());
+  const auto write = [&](ValueId value, const Tensor& tensor) {
+    if (reads_left[index_of(value)] > 0) held[index_of(value)] = tensor;
+  };
+  const auto read = [&](ValueId value) {
+    std::optional<Tensor>& slot = held[index_of(value)];
+    Tensor tensor = slot ? *slot : graph[value].constant.value();
+    if (--reads_left[index_of(value)] == 0) slot.reset();
+    return tensor;
+  };
+
+  for (size_t place = 0; place < inputs.size(); ++place) write(graph.inputs[place].value, inputs[place]);
+  for (const Command& command : graph.commands) {
+    std::vector<Tensor> operands;
+    for (const ValueId input : command.inputs) operands.push_back(read(input));
+    const std::vector<Tensor> results = evaluate(graph, command, operands);
+    for (size_t place = 0; place < results.size(); ++place) write(command.outputs[place], results[place]);
+  }
+  std::vector<Tensor> outputs;
+  for (const Port& port : graph.outputs) outputs.push_back(read(port.value));
+  return outputs;
+}
+
+}  // namespace fg::reference
