@@ -18,22 +18,31 @@ bool has(const Machine& machine, const std::string& feature) {
   return std::ranges::find(machine.features, feature) != machine.features.end();
 }
 
-Machine host_machine() {
-  Machine machine{.cpu = llvm::sys::getHostCPUName().str()};
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+Machine make_machine(std::string cpu, const llvm::StringMap<bool>& features) {
+  Machine machine{.cpu = std::move(cpu)};
+  for (const auto& feature : features) {
     machine.features.push_back((feature.second ? "+" : "-") + feature.first().str());
   }
   std::ranges::sort(machine.features);
   return machine;
 }
 
+Machine host_machine() {
+  return make_machine(llvm::sys::getHostCPUName().str(), llvm::sys::getHostCPUFeatures());
+}
+
 Machine named_machine(const std::string& cpu) {
   if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
     fail("unknown CPU '{}': give native, avx2, avx512, or one of LLVM's names, such as znver3", cpu);
   }
-  llvm::SmallVector<llvm::StringRef> features;
-  llvm::X86::getFeaturesForCPU(cpu, features, /*NeedPlus=*/true);
-  return {.cpu = cpu, .features = {features.begin(), features.end()}};
+  llvm::SmallVector<llvm::StringRef> listed;
+  llvm::X86::getFeaturesForCPU(cpu, listed);
+  llvm::StringMap<bool> features;
+  for (const llvm::StringRef feature : listed) {
+    features[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, features);
+  }
+  return make_machine(cpu, features);
 }
 
 /// A CPU's other features are system instructions, which virtual machines often hide and kernels never use.

@@ -1,0 +1,149 @@
+#include "runtime/executor.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <chrono>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+namespace fg::runtime {
+namespace {
+
+constexpr size_t kPageBytes = size_t{4} << 10;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+size_t round_up(size_t bytes, size_t multiple) { return (bytes + multiple - 1) / multiple * multiple; }
+
+using Memory = std::unique_ptr<void, void (*)(void*)>;
+
+Memory allocate(size_t bytes) {
+  const bool is_large = bytes >= kHugePageBytes / 2;
+  const size_t alignment = is_large ? kHugePageBytes : kPageBytes;
+  bytes = round_up(std::max<size_t>(bytes, 1), alignment);
+  Memory memory(std::aligned_alloc(alignment, bytes), std::free);
+  if (!memory) throw std::bad_alloc();
+  if (is_large) madvise(memory.get(), bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+size_t most_buffers(const Plan& plan) {
+  size_t most = 0;
+  for (const Step& step : plan.steps) most = std::max(most, step.buffers.size());
+  return most;
+}
+
+/// Results must not depend on whether the host program flushes denormals or rounds another way.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+}  // namespace
+
+/// The arena, then each thread's scratch on pages of its own.
+struct Executor::Workspace {
+  Workspace(const Plan& plan, int threads)
+      : arena_bytes(round_up(plan.arena_bytes, kPageBytes)),
+        scratch_bytes(round_up(plan.scratch_bytes, kPageBytes)),
+        memory(allocate(arena_bytes + threads * scratch_bytes)),
+        buffers(most_buffers(plan)) {}
+
+  std::byte* arena() const { return static_cast<std::byte*>(memory.get()); }
+  std::byte* scratch(int thread) const { return arena() + arena_bytes + thread * scratch_bytes; }
+
+  size_t arena_bytes;
+  size_t scratch_bytes;
+  Memory memory;
+  /// The addresses for the step that is running.
+  std::vector<void*> buffers;
+  std::atomic<bool> is_claimed = true;
+  Workspace* next = nullptr;
+};
+
+Observer step_timer(std::span<double> seconds) {
+  using Clock = std::chrono::steady_clock;
+  const auto start = std::make_shared<Clock::time_point>();
+  return {.before = [=](size_t, std::span<void* const>) { *start = Clock::now(); },
+          .after =
+              [=](size_t step, std::span<void* const>) {
+                seconds[step] = std::chrono::duration<double>(Clock::now() - *start).count();
+              }};
+}
+
+Executor::Executor(Plan plan, std::shared_ptr<ThreadPool> pool)
+    : plan_(std::move(plan)), pool_(std::move(pool)) {
+  claim_workspace().is_claimed = false;
+}
+
+Executor::~Executor() {
+  for (Workspace* workspace = workspaces_; workspace != nullptr;) {
+    delete std::exchange(workspace, workspace->next);
+  }
+}
+
+Executor::Workspace& Executor::claim_workspace() const {
+  for (Workspace* workspace = workspaces_; workspace != nullptr; workspace = workspace->next) {
+    if (!workspace->is_claimed.exchange(true)) return *workspace;
+  }
+  auto* workspace = new Workspace(plan_, pool_->threads());
+  while (!workspaces_.compare_exchange_weak(workspace->next, workspace)) {
+  }
+  return *workspace;
+}
+
+int32_t Executor::run_step(const Step& step, Workspace& workspace) const {
+  int32_t fault = 0;
+  int64_t first = 0;
+  for (const int64_t tiles : step.phases) {
+    pool_->for_each(tiles, [&](int thread, int64_t begin, int64_t end) {
+      step.function(workspace.buffers.data(), workspace.scratch(thread), step.gemms.data(), first + begin,
+                    first + end, &fault);
+    });
+    first += tiles;
+  }
+  return fault;
+}
+
+std::optional<Fault> Executor::run(std::span<const void* const> inputs, std::span<void* const> outputs,
+                                   const Observer& observer) const {
+  const auto release = [](Workspace* claimed) { claimed->is_claimed = false; };
+  const std::unique_ptr<Workspace, decltype(release)> workspace(&claim_workspace(), release);
+  const DefaultFloatEnvironment environment;
+
+  const auto base_of = [&](const Place& place) -> const void* {
+    switch (place.space) {
+      case Place::Space::Input: return inputs[place.number];
+      case Place::Space::Output: return outputs[place.number];
+      case Place::Space::Constant: return plan_.constants[place.number];
+      case Place::Space::Arena: break;
+    }
+    return workspace->arena();
+  };
+  const auto address_of = [&](const Place& place) {
+    return static_cast<std::byte*>(const_cast<void*>(base_of(place))) + place.byte_offset;
+  };
+
+  for (size_t index = 0; index < plan_.steps.size(); ++index) {
+    const Step& step = plan_.steps[index];
+    const std::span buffers(workspace->buffers.data(), step.buffers.size());
+    std::ranges::transform(step.buffers, buffers.begin(), address_of);
+    if (observer.before) observer.before(index, buffers);
+    if (const int32_t number = run_step(step, *workspace)) return Fault{.step = index, .number = number};
+    if (observer.after) observer.after(index, buffers);
+  }
+  return std::nullopt;
+}
+
+}  // namespace fg::runtime

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace fg::runtime {
+
+/// Shares loops between the calling thread and `threads - 1` workers, which spin briefly between loops and
+/// then sleep.
+///
+/// Any number of threads may call at once: one that finds the workers busy runs its loop alone. The child of
+/// a fork starts workers of its own.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int threads() const { return threads_; }
+
+  /// Covers `[0, tiles)` with calls of `body(thread, begin, end)`, which must not throw, and returns when all
+  /// have ended. Calls of one loop that overlap in time have different `thread` numbers; the caller's is 0.
+  template <typename Body>
+  void for_each(int64_t tiles, const Body& body) {
+    const auto call = [](const void* erased, int thread, int64_t begin, int64_t end) {
+      (*static_cast<const Body*>(erased))(thread, begin, end);
+    };
+    run({.call = call, .body = &body, .tiles = tiles});
+  }
+
+ private:
+  struct Loop {
+    void (*call)(const void* body, int thread, int64_t begin, int64_t end) = nullptr;
+    const void* body = nullptr;
+    int64_t tiles = 0;
+  };
+  class Crew;
+
+  void run(const Loop& loop);
+  void abandon_inherited_crew();
+
+  int threads_;
+  std::unique_ptr<Crew> crew_;
+  /// The generation of the process whose caller has the crew, or 0. So a hold from before a fork lapses.
+  std::atomic<uint32_t> holder_ = 0;
+};
+
+}  // namespace fg::runtime

@@ -1,0 +1,135 @@
+#include "runtime/executor.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cfenv>
+#include <numeric>
+#include <set>
+#include <thread>
+
+namespace fg::runtime {
+namespace {
+
+using Space = Place::Space;
+
+constexpr int64_t kCount = 64;
+constexpr int64_t kBytes = kCount * sizeof(float);
+
+float* floats(void* buffer) { return static_cast<float*>(buffer); }
+
+/// (x, factor) gives x · factor, by way of the thread's scratch. A negative element raises fault 7.
+void scale(void* const* buffers, std::byte* scratch, const GemmEntry* const*, int64_t begin, int64_t end,
+           int32_t* fault) {
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(scratch) % 64, 0);
+  for (int64_t tile = begin; tile < end; ++tile) {
+    *floats(scratch) = floats(buffers[0])[tile];
+    std::this_thread::yield();
+    if (*floats(scratch) < 0) *fault = 7;
+    floats(buffers[2])[tile] = *floats(scratch) * *floats(buffers[1]);
+  }
+}
+
+/// The first phase copies x to the shared scratch, and the second reads that backwards.
+void reverse(void* const* buffers, std::byte*, const GemmEntry* const*, int64_t begin, int64_t end,
+             int32_t*) {
+  for (int64_t tile = begin; tile < end; ++tile) {
+    if (tile < kCount) {
+      floats(buffers[2])[tile] = floats(buffers[0])[tile];
+    } else {
+      floats(buffers[1])[tile - kCount] = floats(buffers[2])[2 * kCount - 1 - tile];
+    }
+  }
+}
+
+using Row = std::array<float, kCount>;
+
+class ExecutorTest : public testing::Test {
+ protected:
+  /// Reverses the input and triples it.
+  Plan plan() const {
+    const Place factor{.space = Space::Constant, .byte_offset = sizeof(float)};
+    return {
+        .steps = {{.function = reverse,
+                   .buffers = {{.space = Space::Input}, {}, {.byte_offset = kBytes}},
+                   .phases = {kCount, kCount}},
+                  {.function = scale, .buffers = {{}, factor, {.space = Space::Output}}, .phases = {kCount}}},
+        .constants = {factors.data()},
+        .arena_bytes = 2 * kBytes,
+        .scratch_bytes = sizeof(float)};
+  }
+
+  std::optional<Fault> run(const Row& input, Row& output, const Observer& observer = {}) const {
+    return executor.run(std::array<const void*, 1>{&input}, std::array<void*, 1>{&output}, observer);
+  }
+
+  void expect_right(float first) const {
+    Row input;
+    Row output;
+    std::iota(input.begin(), input.end(), first);
+    ASSERT_FALSE(run(input, output));
+    for (int64_t index = 0; index < kCount; ++index) ASSERT_EQ(output[index], 3 * input[kCount - 1 - index]);
+  }
+
+  const std::array<float, 2> factors = {2, 3};
+  const Executor executor{plan(), std::make_shared<ThreadPool>(3)};
+};
+
+TEST_F(ExecutorTest, RunsStepsAndPhasesInOrder) { expect_right(1); }
+
+TEST_F(ExecutorTest, ConcurrentRunsDoNotShareMemory) {
+  std::vector<std::jthread> callers;
+  for (const float first : {0.0F, 100.0F, 200.0F, 300.0F}) {
+    callers.emplace_back([this, first] {
+      for (int round = 0; round < 10; ++round) expect_right(first);
+    });
+  }
+}
+
+TEST_F(ExecutorTest, RunsInTurnReuseOneArena) {
+  std::set<void*> arenas;
+  const auto note_arena = [&](size_t step, std::span<void* const> buffers) {
+    arenas.insert(buffers[1 - step]);
+  };
+  Row output;
+  for (int round = 0; round < 3; ++round) ASSERT_FALSE(run({}, output, {.before = note_arena}));
+  EXPECT_EQ(arenas.size(), 1);
+}
+
+TEST_F(ExecutorTest, AFaultNamesItsStepAndDoesNotOutliveTheRun) {
+  Row output;
+  const Fault fault = run({1, -1}, output).value_or(Fault());
+  EXPECT_EQ(fault.step, 1);
+  EXPECT_EQ(fault.number, 7);
+  expect_right(1);
+}
+
+TEST_F(ExecutorTest, TimesEachStep) {
+  std::array<double, 2> seconds{};
+  Row output;
+  ASSERT_FALSE(run({}, output, step_timer(seconds)));
+  EXPECT_GT(seconds[0], 0);
+  EXPECT_GT(seconds[1], 0);
+}
+
+TEST_F(ExecutorTest, IgnoresAndKeepsTheCallersRoundingMode) {
+  Row input;
+  input.fill(0.3F);
+  Row nearest;
+  ASSERT_FALSE(run(input, nearest));
+  for (const int mode : {FE_UPWARD, FE_DOWNWARD}) {
+    Row output;
+    std::fesetround(mode);
+    EXPECT_FALSE(run(input, output));
+    EXPECT_EQ(std::fegetround(), mode);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_EQ(output, nearest);
+  }
+}
+
+TEST(Executor, AnArenaThatCannotFitIsRefusedAtOnce) {
+  EXPECT_THROW(Executor({.arena_bytes = int64_t{1} << 60}, std::make_shared<ThreadPool>(1)), std::bad_alloc);
+}
+
+}  // namespace
+}  // namespace fg::runtime
