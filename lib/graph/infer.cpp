@@ -229,6 +229,19 @@ TensorType infer_any(const Op& op, const Operands& operands) {
   return std::visit([&](const auto& kind) { return infer(kind, operands); }, op);
 }
 
+void check_ports(const char* kind, const Graph& graph, const std::vector<ValueId>& values, const Graph& body,
+                 const std::vector<Port>& ports) {
+  if (values.size() != ports.size()) {
+    fail("the plugin has {} {}s, but its body has {}", values.size(), kind, ports.size());
+  }
+  for (size_t index = 0; index < values.size(); ++index) {
+    const TensorType& outer = graph.type(values[index]);
+    const TensorType& inner = body.type(ports[index].value);
+    if (outer != inner)
+      fail("{} {} is {}, but {} in the body", kind, index, to_string(outer), to_string(inner));
+  }
+}
+
 }  // namespace
 
 void check_shape(std::span<const int64_t> shape) {
@@ -259,6 +272,17 @@ void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inp
   TensorType expected = infer_any(op, operands);
   if (is_cast(op)) expected.dtype = result.dtype;
   if (result != expected) operands.refuse("it gives {}, not {}", to_string(expected), to_string(result));
+}
+
+void check_signature(const Graph& graph, const Plugin& plugin, const Command& command) {
+  if (plugin.kernel < 0) fail("the kernel index {} is negative", plugin.kernel);
+  check_ports("input", graph, command.inputs, *plugin.body, plugin.body->inputs);
+  check_ports("output", graph, command.outputs, *plugin.body, plugin.body->outputs);
+  for (const Boundary& boundary : plugin.boundaries) {
+    if (boundary.input < 0 || boundary.input >= std::ssize(command.inputs)) {
+      fail("a boundary is at input {}, but the plugin has {}", boundary.input, command.inputs.size());
+    }
+  }
 }
 
 Window dense_window(Shape size) {

@@ -17,6 +17,9 @@ TensorType infer_type(const Graph& graph, const Op& op, std::span<const ValueId>
 void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inputs,
                   const TensorType& result);
 
+/// Checks the command's inputs and outputs against those of the plugin's body, which is well formed.
+void check_signature(const Graph& graph, const Plugin& plugin, const Command& command);
+
 /// A window with strides and dilations of 1, and no padding.
 Window dense_window(Shape size);
 

@@ -1,3 +1,4 @@
+// The text form, which docs/file-format.md describes.
 #pragma once
 
 #include <string>
@@ -15,5 +16,9 @@ enum class Constants : uint8_t {
 std::string to_text(const Graph& graph, Constants constants = Constants::Whole);
 /// The graph is verified. An Error names the line.
 Graph parse_text(std::string_view text);
+
+/// The same for a file, which may hold several graphs.
+std::string to_text(const Model& model, Constants constants = Constants::Whole);
+Model parse_model_text(std::string_view text);
 
 }  // namespace fg

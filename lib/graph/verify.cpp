@@ -118,30 +118,11 @@ class Verifier {
   void check_plugin(const Plugin& plugin, const Command& command) {
     if (is_body_) fail("a body holds no plugins");
     if (plugin.body == nullptr) fail("it has no body");
-    if (plugin.kernel < 0) fail("the kernel index {} is negative", plugin.kernel);
     const Graph& body = *plugin.body;
     if (verified_bodies_.insert(&body).second) {
       within([] { return "in its body"; }, [&] { Verifier(body, true).run(); });
     }
-    check_ports("input", command.inputs, body, body.inputs);
-    check_ports("output", command.outputs, body, body.outputs);
-    for (const Boundary& boundary : plugin.boundaries) {
-      if (boundary.input < 0 || boundary.input >= std::ssize(command.inputs)) {
-        fail("a boundary is at input {}, but it has {}", boundary.input, command.inputs.size());
-      }
-    }
-  }
-
-  void check_ports(const char* kind, const std::vector<ValueId>& values, const Graph& body,
-                   const std::vector<Port>& ports) const {
-    if (values.size() != ports.size())
-      fail("it has {} {}s, but its body has {}", values.size(), kind, ports.size());
-    for (size_t index = 0; index < values.size(); ++index) {
-      const TensorType& outer = graph_->type(values[index]);
-      const TensorType& inner = body.type(ports[index].value);
-      if (outer != inner)
-        fail("{} {} is {}, but {} in its body", kind, index, to_string(outer), to_string(inner));
-    }
+    check_signature(*graph_, plugin, command);
   }
 
   const Graph* graph_;
