@@ -86,6 +86,12 @@ struct Store {
   ExpressionId value{};
 };
 
+/// The function that joins two results of a reducer other than the arg forms.
+Function combiner_of(Reducer reducer);
+/// What such a reducer gives over nothing.
+Literal identity_of(Reducer reducer, DType dtype);
+Literal literal_of(const Tensor& scalar);
+
 /// Folds a nest's one stored value over more axes.
 struct Reduction {
   Reducer reducer = Reducer::Sum;
@@ -104,10 +110,15 @@ struct Nest {
   /// How many steps of the last loop but one are taken at once, to share their loads or transpose in
   /// registers.
   int64_t unroll = 1;
+  /// How many vectors one step of the lanes takes, so that long chains of instructions overlap.
+  int64_t vectors = 1;
   std::vector<Expression> expressions;
   std::vector<Store> stores;
   std::optional<Reduction> reduction;
 };
+
+/// The axis that a nest's lanes run along, unless it has no axes at all.
+std::optional<Axis> lane_axis(const Nest& nest);
 
 /// A loop of a GEMM, with the elements by which each step moves through each matrix.
 struct GemmLoop {
@@ -137,16 +148,34 @@ struct GemmShape {
   auto operator<=>(const GemmShape&) const = default;
 };
 
-/// Runs entry `shape` of the kernel's GEMM table at each point of `loops`.
+/// Runs at each point of `loops`.
 struct Gemm {
   std::vector<Axis> loops;
-  size_t shape = 0;
+  GemmShape shape;
   Address a;
   Address b;
   Address c;
 };
 
 using Stage = std::variant<Nest, Gemm>;
+
+/// Calls `visit(address, whether it is written)` for each access of a stage, a nest or a GEMM.
+template <typename Accessor, typename Visit>
+void for_each_address(Accessor& accessor, Visit&& visit) {
+  using Kind = std::remove_const_t<Accessor>;
+  if constexpr (std::is_same_v<Kind, Stage>) {
+    std::visit([&](auto& stage) { for_each_address(stage, visit); }, accessor);
+  } else if constexpr (std::is_same_v<Kind, Gemm>) {
+    visit(accessor.a, false);
+    visit(accessor.b, false);
+    visit(accessor.c, true);
+  } else {
+    for (auto& expression : accessor.expressions) {
+      if (auto* load = std::get_if<Load>(&expression.form)) visit(load->address, false);
+    }
+    for (auto& store : accessor.stores) visit(store.address, true);
+  }
+}
 
 /// Tiles that run the same code, one for each point of `axes`. Ragged ends and borders are regions of their
 /// own.
@@ -169,6 +198,7 @@ struct Kernel {
   /// The inputs and then the outputs.
   int64_t arguments = 0;
   std::vector<Phase> phases;
+  /// The distinct shapes of its GEMM stages, in the order of the table that its code is given.
   std::vector<GemmShape> gemms;
   /// For fault number `n`, entry `n - 1` is the place in the body of the command whose index was out of
   /// range.

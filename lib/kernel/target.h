@@ -15,6 +15,10 @@ struct Target {
   bool has_gemm = true;
 
   int64_t lanes() const { return vector_bytes / 4; }
+  int64_t registers() const { return vector_bytes / 2; }
+  bool has_masks() const { return vector_bytes == 64; }
+  /// The rows that a GEMM keeps in registers at once.
+  int64_t gemm_block_rows() const { return registers() * 3 / 16; }
   /// The columns of a packed weight panel: the four vectors that a GEMM keeps in registers for each row.
   int64_t panel_columns() const { return 4 * lanes(); }
 };

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "graph/affine.h"
+#include "kernel/dataflow.h"
+#include "kernel/kernel.h"
+
+namespace fg::kernel {
+
+/// Axes get their ids by role: those of tiles are negative, and those that a Bind gives a value start here.
+constexpr int32_t kFirstBoundAxis = 1 << 20;
+
+constexpr bool is_tile_axis(Axis axis) { return axis.id < AxisId{0}; }
+constexpr bool is_bound_axis(Axis axis) { return axis.id >= AxisId{kFirstBoundAxis}; }
+
+/// Writes out elements of nodes, at affine positions, as the expressions of one stage. Once the solver
+/// needs a refinement, the results mean nothing.
+///
+/// Scratch is not laid out yet: an address in it has the node's id for a place, and the element's number
+/// for an index.
+class Evaluator {
+ public:
+  explicit Evaluator(const Dataflow& flow) : flow_(&flow), known_(flow.nodes.size()) {}
+
+  const std::optional<Refinement>& needed() const { return solver_.needed(); }
+  std::vector<Expression>& expressions() { return expressions_; }
+
+  /// From the node's operands, even if it is stored.
+  ExpressionId compute(NodeId id, const Affine& element);
+  /// The operand that a fold reads at `point` of its extents, or another node at no point.
+  ExpressionId follow(const Edge& edge, const Affine& element, std::span<const Affine> point = {});
+  /// One term of a fold.
+  ExpressionId term(const Node& fold, const Affine& element, std::span<const Affine> point);
+  /// Of a stored node, an argument or an output.
+  Address address(NodeId id, const Affine& element);
+
+ private:
+  ExpressionId read(NodeId id, const Affine& element);
+  ExpressionId unroll(const Node& node, const Fold& fold, const Affine& element);
+  ExpressionId look_up(const Node& node, const Lookup& lookup, const Affine& element);
+  ExpressionId add(Expression::Form form, DType dtype, std::vector<ExpressionId> operands = {});
+  std::vector<ExpressionId> binds_of(const Affine& index) const;
+
+  const Dataflow* flow_;
+  IndexSolver solver_;
+  std::vector<Expression> expressions_;
+  std::vector<std::vector<std::pair<Affine, ExpressionId>>> known_;
+};
+
+}  // namespace fg::kernel

@@ -1,0 +1,211 @@
+#include "kernel/folds.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fg::kernel {
+namespace {
+
+/// Windows up to 9×9 become straight-line code, which shares loads between neighbouring outputs.
+constexpr int64_t kMostUnrolledTerms = 81;
+/// Any more neighbouring terms are better loaded as one vector.
+constexpr int64_t kMostUnrolledNeighbours = 4;
+/// Long reductions go in two levels of about this many terms, since rounding error grows with the length of
+/// a chain. Along a row, the lanes are chains of their own.
+constexpr int64_t kRowChunk = 8192;
+constexpr int64_t kColumnChunk = 512;
+/// With fewer results than this, the threads share the terms of each.
+constexpr int64_t kResultsForAllThreads = 32;
+constexpr int64_t kTermsWorthAPhase = 32768;
+
+bool runs_along_rows(const Shape& extents, const Strides& strides) {
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (extents[axis] > 1 && strides[axis] == 1) return true;
+  }
+  return false;
+}
+
+Fold vector_fold(Reducer reducer, const Shape& extents, const Edge& terms) {
+  const int64_t most = runs_along_rows(extents, terms.inner) ? kMostUnrolledNeighbours : kMostUnrolledTerms;
+  return {reducer, extents, element_count(extents) <= most ? Fold::Method::Unrolled : Fold::Method::Loop};
+}
+
+bool takes_gemm(DType dtype, const Target& target) {
+  return target.has_gemm && (dtype == DType::F32 || is_half(dtype));
+}
+
+/// The size near `wanted` that divides `extent`, if there is one.
+int64_t even_chunk(int64_t extent, int64_t wanted) {
+  for (int64_t size = wanted; size > wanted / 2; --size) {
+    if (extent % size == 0) return size;
+  }
+  return wanted;
+}
+
+NodeId reduce_terms(DataflowBuilder& builder, Reducer reducer, const Shape& extents, const Edge& terms,
+                    const TensorType& type);
+
+/// Reduces `count` chunks of `extents[axis]` steps each, and then their results.
+NodeId reduce_chunks(DataflowBuilder& builder, Reducer reducer, const Shape& extents, Edge terms,
+                     int64_t axis, int64_t count, const TensorType& type) {
+  Shape chunks(extents.begin(), extents.begin() + axis);
+  Strides chunk_strides(terms.inner.begin(), terms.inner.begin() + axis);
+  chunks.push_back(count);
+  chunk_strides.push_back(terms.inner[axis] * extents[axis]);
+  terms.view.shape.insert(terms.view.shape.begin(), chunks.begin(), chunks.end());
+  terms.view.strides.insert(terms.view.strides.begin(), chunk_strides.begin(), chunk_strides.end());
+  terms.inner.erase(terms.inner.begin(), terms.inner.begin() + axis);
+  const Shape chunk(extents.begin() + axis, extents.end());
+  NodeId partials = builder.fold(vector_fold(reducer, chunk, terms), {terms}, {type.dtype, terms.view.shape});
+  if (type.elements() < kResultsForAllThreads &&
+      element_count(chunks) * element_count(chunk) >= kTermsWorthAPhase) {
+    partials = builder.copy(partials, dense_view(terms.view.shape));
+    builder.flow[partials].placement = Placement::Shared;
+  }
+  return reduce_terms(builder, reducer, {element_count(chunks)},
+                      {partials, dense_view(type.shape), {type.elements()}}, type);
+}
+
+NodeId reduce_terms(DataflowBuilder& builder, Reducer reducer, const Shape& extents, const Edge& terms,
+                    const TensorType& type) {
+  int64_t wanted = runs_along_rows(extents, terms.inner) ? kRowChunk : kColumnChunk;
+  if (element_count(extents) <= 2 * wanted)
+    return builder.fold(vector_fold(reducer, extents, terms), {terms}, type);
+  int64_t axis = std::ssize(extents) - 1;
+  while (axis > 0 && extents[axis] <= wanted) wanted /= extents[axis--];
+  Shape chunk = extents;
+  chunk[axis] = even_chunk(extents[axis], wanted);
+  const int64_t count = extents[axis] / chunk[axis];
+  const NodeId whole = reduce_chunks(builder, reducer, chunk, terms, axis, count, type);
+
+  Edge rest = terms;
+  rest.view.offset += count * chunk[axis] * terms.inner[axis];
+  chunk[axis] = extents[axis] % chunk[axis];
+  if (chunk[axis] == 0) return whole;
+  return builder.apply(combiner_of(reducer), {whole, reduce_terms(builder, reducer, chunk, rest, type)},
+                       type);
+}
+
+/// The least position at which the input has its extreme.
+NodeId lower_arg_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId input,
+                        const TensorType& type) {
+  const TensorType from = builder.type(input);
+  const TensorType flags{DType::Bool, from.shape};
+  const Reducer extreme = reduce.reducer == Reducer::ArgMax ? Reducer::Max : Reducer::Min;
+  const NodeId best = lower_reduce(builder, {extreme, reduce.axes}, input, {from.dtype, type.shape});
+  NodeId found = builder.apply(Function::Equal, {input, best}, flags);
+  if (is_float(from.dtype))
+    found = builder.apply(Function::Or, {found, builder.apply(Function::IsNan, {input}, flags)}, flags);
+  Shape along(from.shape.size(), 1);
+  along[reduce.axes.front()] = from.shape[reduce.axes.front()];
+  const NodeId position = builder.add(Iota{}, {type.dtype, along});
+  const NodeId nowhere = builder.literal(identity_of(Reducer::Min, type.dtype), type.dtype);
+  const NodeId places = builder.apply(Function::Select, {found, position, nowhere}, {type.dtype, from.shape});
+  return lower_reduce(builder, {Reducer::Min, reduce.axes}, places, type);
+}
+
+NodeId swap_last_axes(DataflowBuilder& builder, NodeId matrix) {
+  View view = dense_view(builder.type(matrix).shape);
+  std::iter_swap(view.shape.end() - 2, view.shape.end() - 1);
+  std::iter_swap(view.strides.end() - 2, view.strides.end() - 1);
+  return builder.copy(matrix, view);
+}
+
+/// Reads `matrix` for a product of shape `result`. `summed` is the matrix's axis of terms, counted from the
+/// end.
+Edge matrix_edge(const DataflowBuilder& builder, NodeId matrix, const Shape& result, int64_t summed) {
+  Edge edge{matrix, broadcast_view(builder.type(matrix).shape, result)};
+  edge.inner = {std::exchange(*(edge.view.strides.end() + summed), 0)};
+  return edge;
+}
+
+/// Reads the windows of `image`, for a result of shape `[N, spatial.., C]`. The padding is made in scratch.
+Edge window_edge(DataflowBuilder& builder, NodeId image, const Window& window, Reducer reducer,
+                 const Shape& result) {
+  const auto spatial = [](Shape amounts) {
+    amounts.insert(amounts.begin(), 0);
+    amounts.push_back(0);
+    return amounts;
+  };
+  const TensorType type = builder.type(image);
+  const Raster pad = pad_raster(type.shape, spatial(window.pad_before), spatial(window.pad_after));
+  if (pad.frame != type.shape) {
+    const NodeId fill = builder.literal(identity_of(reducer, type.dtype), type.dtype);
+    image = builder.raster(pad, {image, fill}, {type.dtype, pad.frame});
+    builder.flow[image].placement = Placement::Tile;
+  }
+  Edge edge{image, {result, dense_strides(pad.frame)}};
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
+    edge.inner.push_back(edge.view.strides[axis + 1] * window.dilations[axis]);
+    edge.view.strides[axis + 1] *= window.strides[axis];
+  }
+  return edge;
+}
+
+/// Replaces the last axis of `view` by two.
+void split_last_axis(View& view, int64_t groups, int64_t group_stride, int64_t inner_stride) {
+  const int64_t inner = view.shape.back() / groups;
+  view.shape.back() = groups;
+  view.strides.back() = group_stride;
+  view.shape.push_back(inner);
+  view.strides.push_back(inner_stride);
+}
+
+}  // namespace
+
+NodeId lower_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId input, const TensorType& type) {
+  if (reduce.reducer == Reducer::ArgMax || reduce.reducer == Reducer::ArgMin)
+    return lower_arg_reduce(builder, reduce, input, type);
+  // Partial results must not be rounded to 16 bits.
+  const DType dtype = is_half(type.dtype) ? DType::F32 : type.dtype;
+  const Shape from = builder.type(input).shape;
+  Edge terms{builder.cast(input, dtype), {type.shape, dense_strides(from)}};
+  Shape extents;
+  for (const int64_t axis : reduce.axes) {
+    extents.push_back(from[axis]);
+    terms.inner.push_back(terms.view.strides[axis]);
+  }
+  return builder.cast(reduce_terms(builder, reduce.reducer, extents, terms, {dtype, type.shape}), type.dtype);
+}
+
+NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, NodeId b,
+                    const TensorType& type, const Target& target) {
+  if (matmul.transpose_a) a = swap_last_axes(builder, a);
+  if (matmul.transpose_b) b = swap_last_axes(builder, b);
+  // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
+  // one row.
+  const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
+  const Fold fold{Reducer::Sum,
+                  {builder.type(a).shape.back()},
+                  takes_gemm(type.dtype, target) && !is_dots ? Fold::Method::Gemm : Fold::Method::Loop};
+  return builder.fold(
+      fold, {matrix_edge(builder, a, type.shape, -1), matrix_edge(builder, b, type.shape, -2)}, type);
+}
+
+NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,
+                  const TensorType& type, const Target& target) {
+  Shape extents = builder.type(weights).shape;
+  Edge filter{weights, broadcast_view({}, type.shape), dense_strides(extents)};
+  extents.pop_back();
+  filter.inner.pop_back();
+  Edge pixels = window_edge(builder, image, conv.window, Reducer::Sum, type.shape);
+  pixels.inner.push_back(1);
+  const int64_t group_inputs = extents.back();
+  split_last_axis(pixels.view, conv.groups, group_inputs, 0);
+  split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
+
+  const bool is_depthwise = conv.groups > 1 && group_inputs == 1;
+  Fold fold = vector_fold(Reducer::Sum, extents, pixels);
+  if (takes_gemm(type.dtype, target) && !is_depthwise) fold.method = Fold::Method::Gemm;
+  // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
+  const TensorType result{type.dtype, conv.groups > 1 && !is_depthwise ? pixels.view.shape : type.shape};
+  const NodeId sums = builder.fold(fold, {pixels, filter}, result);
+  return result == type ? sums : builder.copy(sums, dense_view(type.shape));
+}
+
+NodeId lower_pool(DataflowBuilder& builder, const Pool& pool, NodeId image, const TensorType& type) {
+  const Edge pixels = window_edge(builder, image, pool.window, pool.reducer, type.shape);
+  return builder.fold(vector_fold(pool.reducer, pool.window.size, pixels), {pixels}, type);
+}
+
+}  // namespace fg::kernel

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "kernel/kernel.h"
+
+namespace fg::kernel {
+
+/// About what one tile touches of one buffer.
+struct Footprint {
+  /// In whole cache lines, with a surcharge for each start of a run.
+  double bytes = 0;
+  std::vector<AxisId> tile_axes;
+
+  bool moves_along(Axis tile_axis) const;
+};
+
+std::map<Buffer, Footprint> footprints(std::span<const Stage> stages);
+
+}  // namespace fg::kernel

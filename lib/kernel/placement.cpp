@@ -1,0 +1,247 @@
+#include "kernel/placement.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+namespace fg::kernel {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+/// Rows this many bytes apart, or a multiple of it, fall into at most four sets of a first-level cache.
+constexpr int64_t kConflictingPitch = 1024;
+/// Instructions that are no dearer to repeat than a store and a load are, in another stage and in the same
+/// one.
+constexpr int kCheapInOtherStage = 3;
+constexpr int kCheapInSameStage = 6;
+/// From this many rows on, a GEMM wins back the copy of a B whose rows conflict.
+constexpr int64_t kRowsWorthRepacking = 16;
+
+bool is_stored(const Node& node) { return node.placement != Placement::Inline; }
+
+/// Whether `holds` is true of a node that `root` reaches, itself included, going on through those that
+/// `passes`.
+template <typename Passes, typename Holds>
+bool reaches(const Dataflow& flow, NodeId root, Passes passes, Holds holds) {
+  std::vector<bool> seen(index_of(root) + 1);
+  seen.back() = true;
+  for (size_t id = seen.size(); id-- > 0;) {
+    if (!seen[id]) continue;
+    const Node& node = flow.nodes[id];
+    if (holds(node)) return true;
+    if (!passes(node)) continue;
+    for (const Edge& edge : node.operands) seen[index_of(edge.node)] = true;
+  }
+  return false;
+}
+
+/// The place in memory of one element of a view of arguments.
+int64_t place_of(const Dataflow& flow, NodeId id, int64_t element) {
+  IndexSolver solver;
+  Affine index(element);
+  while (flow[id].is_view()) {
+    if (const auto* patchwork = flow[id].as<Patchwork>()) {
+      const BoxTree::Location location = patchwork->tree->locate(solver, index);
+      index = location.index;
+      id = flow[id].operands[patchwork->raster->boxes[location.box].input].node;
+    } else {
+      index = solver.apply(flow[id].operands.front().view, index);
+      id = flow[id].operands.front().node;
+    }
+  }
+  return solver.apply(flow[id].layout, index).offset();
+}
+
+bool gemm_reads_in_place(const Dataflow& flow, const Node& gemm, size_t operand) {
+  const NodeId id = gemm.operands[operand].node;
+  const auto is_made_here = [](const Node& node) {
+    return is_stored(node) || (!node.is_view() && node.as<Argument>() == nullptr);
+  };
+  if (reaches(flow, id, std::mem_fn(&Node::is_view), is_made_here)) return false;
+  const TensorType& type = flow[id].type;
+  const int64_t columns = type.shape.back();
+  if (columns > 1 && place_of(flow, id, 1) - place_of(flow, id, 0) != 1) return false;
+  if (operand == 0 || type.elements() == columns || gemm.type.elements() < kRowsWorthRepacking * columns)
+    return true;
+  return (place_of(flow, id, columns) - place_of(flow, id, 0)) * size_of(type.dtype) % kConflictingPitch != 0;
+}
+
+void place_fold_operands(Dataflow& flow, const Node& node, const Fold& fold) {
+  const auto is_inline = [](const Node& operand) { return !is_stored(operand); };
+  const auto has_borders = [](const Node& operand) {
+    return !is_stored(operand) && operand.as<Patchwork>() != nullptr;
+  };
+  for (size_t operand = 0; operand < node.operands.size(); ++operand) {
+    const NodeId id = node.operands[operand].node;
+    if (is_stored(flow[id])) continue;
+    // Every term of a window would meet a border at another place, and cut the loops there.
+    const bool overlaps = node.type.elements() * element_count(fold.extents) > flow[id].type.elements();
+    const bool store = fold.method == Fold::Method::Gemm
+                           ? !gemm_reads_in_place(flow, node, operand)
+                           : (overlaps || fold.method == Fold::Method::Unrolled) &&
+                                 reaches(flow, id, is_inline, has_borders);
+    if (store) flow[id].placement = Placement::Tile;
+  }
+}
+
+/// The instructions that one element of each node takes, as far as that is few.
+std::vector<int> element_costs(const Dataflow& flow) {
+  constexpr int kMany = kCheapInSameStage + 1;
+  std::vector<int> costs;
+  for (const Node& node : flow.nodes) {
+    int cost = node.as<Literal>() != nullptr || node.is_view() ? 0 : 1;
+    if (const auto* function = node.as<Function>()) cost = info(*function).cost;
+    if (node.as<Fold>() != nullptr) cost = kMany;
+    for (const Edge& edge : node.operands) {
+      const int operand = costs[index_of(edge.node)];
+      cost = node.is_view() ? std::max(cost, operand) : std::min(cost + operand, kMany);
+    }
+    costs.push_back(is_stored(node) ? 1 : cost);
+  }
+  return costs;
+}
+
+/// How the elements of a node are read. Readers with one `path` read the same element at the same time.
+struct Reading {
+  int64_t path = 0;
+  bool by_several_paths = false;
+  bool stretched = false;
+};
+
+bool stretches(const Node& reader, const Edge& edge, const Node& operand) {
+  if (const auto* patchwork = reader.as<Patchwork>()) {
+    return std::ranges::any_of(patchwork->raster->boxes, [&](const Box& box) {
+      return reader.operands[box.input].node == edge.node &&
+             element_count(box.view.shape) > operand.type.elements();
+    });
+  }
+  const int64_t terms = reader.as<Fold>() != nullptr ? element_count(reader.as<Fold>()->extents) : 1;
+  return reader.type.elements() * terms > operand.type.elements();
+}
+
+bool keeps_position(const Node& reader, const Edge& edge) {
+  const bool in_order =
+      edge.view.offset == 0 && (edge.view.strides.empty() || edge.view.strides == Strides{1});
+  return in_order && edge.inner.empty() && reader.as<Patchwork>() == nullptr;
+}
+
+void place_repeated(Dataflow& flow) {
+  const std::vector<int> costs = element_costs(flow);
+  std::vector<std::optional<Reading>> readings(flow.nodes.size());
+  int64_t paths = 0;
+  for (const RootGroup& group : root_groups(flow)) {
+    ++paths;
+    for (const NodeId id : group.nodes) readings[index_of(id)] = {paths};
+  }
+  for (size_t id = flow.nodes.size(); id-- > 0;) {
+    if (!readings[id]) continue;
+    Node& node = flow.nodes[id];
+    Reading reading = *readings[id];
+    const bool is_repeated = (reading.by_several_paths && costs[id] > kCheapInOtherStage) ||
+                             (reading.stretched && costs[id] > kCheapInSameStage);
+    if (is_repeated && !node.is_view() && !is_stored(node)) node.placement = Placement::Tile;
+    if (is_stored(node)) reading = {++paths};
+    for (const Edge& edge : node.operands) {
+      Reading next = reading;
+      if (!keeps_position(node, edge)) next.path = ++paths;
+      if (node.as<Fold>() != nullptr && !node.is_staged_fold()) next.by_several_paths = true;
+      if (const auto& other = readings[index_of(edge.node)]) {
+        next.by_several_paths |= other->by_several_paths || other->path != next.path;
+        next.stretched |= other->stretched;
+      }
+      next.stretched |=
+          costs[index_of(edge.node)] > kCheapInSameStage && stretches(node, edge, flow[edge.node]);
+      readings[index_of(edge.node)] = next;
+    }
+  }
+}
+
+/// Outputs of one size that share work are made together.
+std::vector<RootGroup> group_outputs(const Dataflow& flow, size_t phase) {
+  std::vector<RootGroup> groups;
+  std::vector<std::optional<size_t>> owners(flow.nodes.size());
+  for (const NodeId output : flow.outputs) {
+    std::vector<size_t> work;
+    const auto collect = [&](const Node& node) {
+      if (!node.is_view() && !node.operands.empty()) work.push_back(&node - flow.nodes.data());
+      return false;
+    };
+    reaches(flow, output, [](const Node&) { return true; }, collect);
+    size_t group = groups.size();
+    for (const size_t id : work) {
+      if (owners[id] &&
+          flow[groups[*owners[id]].nodes.front()].type.elements() == flow[output].type.elements())
+        group = *owners[id];
+    }
+    if (group == groups.size()) groups.push_back({.phase = phase});
+    groups[group].nodes.push_back(output);
+    for (const size_t id : work) owners[id] = owners[id].value_or(group);
+  }
+  return groups;
+}
+
+}  // namespace
+
+void place_in_tiles(Dataflow& flow) {
+  for (const Node& node : flow.nodes) {
+    if (const auto* fold = node.as<Fold>()) place_fold_operands(flow, node, *fold);
+  }
+  place_repeated(flow);
+}
+
+std::vector<NodeId> shareable_operands(const Dataflow& flow, size_t operand) {
+  std::vector<NodeId> found;
+  for (const Node& node : flow.nodes) {
+    if (!node.is_staged_fold() || operand >= node.operands.size()) continue;
+    const NodeId id = node.operands[operand].node;
+    const bool is_copy = flow[id].is_view() ||
+                         (flow[id].as<Function>() != nullptr && *flow[id].as<Function>() == Function::Cast);
+    const bool follows_fold =
+        reaches(flow, id, [](const Node&) { return true; }, std::mem_fn(&Node::is_staged_fold));
+    if (flow[id].placement == Placement::Tile && is_copy && !follows_fold) found.push_back(id);
+  }
+  return found;
+}
+
+int64_t lay_out_shared(Dataflow& flow) {
+  int64_t bytes = 0;
+  for (Node& node : flow.nodes) {
+    if (node.placement != Placement::Shared) continue;
+    const View layout{node.type.shape, scratch_strides(node.type.shape, node.type.dtype)};
+    const int64_t elements = layout.shape.empty() ? 1 : layout.shape.front() * layout.strides.front();
+    node.layout = coalesced(layout);
+    node.buffer = {Buffer::Space::Shared, bytes, node.type.dtype};
+    bytes += round_up(elements * size_of(node.type.dtype), kCacheLine);
+  }
+  return bytes;
+}
+
+std::vector<RootGroup> root_groups(const Dataflow& flow) {
+  std::vector<RootGroup> groups;
+  // The first phase in which each node can be read.
+  std::vector<size_t> ready(flow.nodes.size());
+  size_t last = 0;
+  for (size_t id = 0; id < flow.nodes.size(); ++id) {
+    for (const Edge& edge : flow.nodes[id].operands)
+      ready[id] = std::max(ready[id], ready[index_of(edge.node)]);
+    if (flow.nodes[id].placement == Placement::Shared)
+      groups.push_back({{static_cast<NodeId>(id)}, ready[id]++});
+    last = std::max(last, ready[id]);
+  }
+  std::ranges::sort(groups, {},
+                    [](const RootGroup& group) { return std::pair(group.phase, group.nodes.front()); });
+  std::ranges::move(group_outputs(flow, last), std::back_inserter(groups));
+  return groups;
+}
+
+Strides scratch_strides(const Shape& shape, DType dtype) {
+  Strides strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) {
+    int64_t& pitch = strides[axis - 1] = strides[axis] * shape[axis];
+    if (shape[axis - 1] > 1 && pitch * size_of(dtype) % kConflictingPitch == 0)
+      pitch += kCacheLine / size_of(dtype);
+  }
+  return strides;
+}
+
+}  // namespace fg::kernel

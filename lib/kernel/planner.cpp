@@ -1,0 +1,176 @@
+#include "kernel/planner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "kernel/cost.h"
+#include "kernel/dataflow.h"
+#include "kernel/placement.h"
+#include "kernel/tiling.h"
+
+namespace fg::kernel {
+namespace {
+
+/// Beyond what its boxes call for. LLVM takes about a millisecond for every twenty.
+constexpr size_t kMostExpressions = 6000;
+constexpr int64_t kAllSharings = 4;
+
+/// Gives the tile sizes to try for one group of roots, in order.
+using SizeSource = std::function<std::vector<Shape>(const Tiling&)>;
+
+template <typename Kind>
+int64_t count_of(const Graph& body) {
+  return std::ranges::count_if(body.commands,
+                               [](const Command& command) { return command.as<Kind>() != nullptr; });
+}
+
+std::string kind_of(const Graph& body) {
+  if (count_of<Conv>(body) > 0) return "conv";
+  if (count_of<Matmul>(body) > 1 && count_of<Reduce>(body) > 0) return "attention";
+  if (count_of<Matmul>(body) > 0) return "matmul";
+  if (count_of<Pool>(body) > 0) return "pool";
+  if (count_of<Reduce>(body) > 0) return "reduce";
+  if (count_of<Gather>(body) > 0) return "gather";
+  return count_of<Elementwise>(body) > 0 ? "elementwise" : "raster";
+}
+
+std::optional<Refusal> check_size(const Graph& body) {
+  if (body.commands.size() > kMostCommands)
+    return Refusal{Reason::TooLarge, fmt::format("A kernel holds at most {} commands.", kMostCommands)};
+  if (std::ranges::any_of(body.values,
+                          [](const Value& value) { return value.constant && value.type.elements() > 1; })) {
+    return Refusal{Reason::TooLarge, "A constant of several elements must be an input of the kernel."};
+  }
+  return std::nullopt;
+}
+
+size_t expression_count(const Kernel& kernel) {
+  size_t count = 0;
+  for (const Phase& phase : kernel.phases) {
+    for (const Region& region : phase.regions) {
+      for (const Stage& stage : region.stages) {
+        if (const auto* nest = std::get_if<Nest>(&stage)) count += nest->expressions.size();
+      }
+    }
+  }
+  return count;
+}
+
+Dataflow placed_dataflow(const Graph& body, const Target& target, std::span<const View> layouts) {
+  Dataflow flow = lower(body, layouts, target);
+  place_in_tiles(flow);
+  return flow;
+}
+
+/// Moves the operands that `sharing` names to an earlier phase, if there are such.
+bool share_operands(Dataflow& flow, int64_t sharing) {
+  for (const size_t operand : {0, 1}) {
+    if ((sharing >> operand & 1) == 0) continue;
+    const std::vector<NodeId> nodes = shareable_operands(flow, operand);
+    if (nodes.empty()) return false;
+    for (const NodeId node : nodes) flow[node].placement = Placement::Shared;
+  }
+  return true;
+}
+
+double cycles_of(const std::vector<Tile>& tiles, const Target& target) {
+  std::vector<TileClass> classes;
+  classes.reserve(tiles.size());
+  for (const Tile& tile : tiles) classes.push_back({&tile, static_cast<double>(tile.region.tiles())});
+  return phase_cycles(classes, target);
+}
+
+void add_phase(Plan& plan, std::vector<Tile> tiles, const Target& target) {
+  plan.cycles += cycles_of(tiles, target);
+  Kernel& kernel = plan.kernel;
+  Phase& phase = kernel.phases.emplace_back();
+  for (Tile& tile : tiles) {
+    kernel.scratch_bytes = std::max(kernel.scratch_bytes, tile.scratch_bytes);
+    for (const Stage& stage : tile.region.stages) {
+      const auto* gemm = std::get_if<Gemm>(&stage);
+      if (gemm != nullptr && std::ranges::find(kernel.gemms, gemm->shape) == kernel.gemms.end())
+        kernel.gemms.push_back(gemm->shape);
+    }
+    phase.regions.push_back(std::move(tile.region));
+  }
+}
+
+std::optional<Plan> build_plan(const Graph& body, Dataflow flow, int64_t sharing, const Target& target,
+                               const SizeSource& sizes_for) {
+  if (!share_operands(flow, sharing)) return std::nullopt;
+  Plan plan{.kernel = {.kind = kind_of(body),
+                       .arguments = std::ssize(body.inputs) + std::ssize(body.outputs),
+                       .faults = flow.faults,
+                       .shared_bytes = lay_out_shared(flow)},
+            .schedule = {target.vector_bytes, sharing}};
+  std::vector<std::vector<Tile>> phases;
+  for (const RootGroup& group : root_groups(flow)) {
+    const Tiling tiling(flow, group.nodes, target);
+    std::optional<std::vector<Tile>> tiles;
+    for (const Shape& sizes : sizes_for(tiling)) {
+      if (!(tiles = tiling.build(sizes))) continue;
+      plan.schedule.insert(plan.schedule.end(), sizes.begin(), sizes.end());
+      break;
+    }
+    if (!tiles) return std::nullopt;
+    phases.resize(group.phase + 1);
+    std::ranges::move(*tiles, std::back_inserter(phases.back()));
+  }
+  for (std::vector<Tile>& tiles : phases) add_phase(plan, std::move(tiles), target);
+  return plan;
+}
+
+bool is_too_long(const Plan& plan, const Graph& body, const Dataflow& flow) {
+  return body.commands.size() > 1 && expression_count(plan.kernel) > kMostExpressions + 2 * piece_limit(flow);
+}
+
+}  // namespace
+
+Decision plan(const Graph& body, const Target& target, std::span<const View> layouts) {
+  if (auto refusal = check_size(body)) return *std::move(refusal);
+  const Dataflow flow = placed_dataflow(body, target, layouts);
+  const SizeSource search = [](const Tiling& tiling) {
+    std::vector<Shape> sizes = tiling.search();
+    // One tile meets no border between tiles, so it builds if anything does.
+    sizes.push_back(tiling.axes());
+    return sizes;
+  };
+  Decision best =
+      Refusal{Reason::NoCommonLoops, "No loop nest steps evenly through the shapes on both sides."};
+  for (int64_t sharing = 0; sharing < kAllSharings; ++sharing) {
+    std::optional<Plan> candidate = build_plan(body, flow, sharing, target, search);
+    const Plan* rival = std::get_if<Plan>(&best);
+    if (!candidate || (rival != nullptr && rival->cycles <= candidate->cycles)) continue;
+    if (!is_too_long(*candidate, body, flow)) {
+      best = *std::move(candidate);
+    } else if (rival == nullptr) {
+      best = Refusal{Reason::TooLarge, "The kernel's code would be too long."};
+    }
+  }
+  return best;
+}
+
+std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
+                                      std::span<const int64_t> schedule, std::span<const View> layouts) {
+  if (check_size(body) || schedule.size() < 2 || schedule[0] != target.vector_bytes) return std::nullopt;
+  if (schedule[1] < 0 || schedule[1] >= kAllSharings) return std::nullopt;
+  std::span<const int64_t> rest = schedule.subspan(2);
+  const SizeSource take = [&](const Tiling& tiling) -> std::vector<Shape> {
+    const Shape& axes = tiling.axes();
+    if (rest.size() < axes.size()) return {};
+    const Shape sizes(rest.begin(), rest.begin() + std::ssize(axes));
+    rest = rest.subspan(axes.size());
+    const auto fits = [](int64_t size, int64_t extent) { return size >= 1 && size <= extent; };
+    if (!std::ranges::equal(sizes, axes, fits)) return {};
+    return {sizes};
+  };
+  const Dataflow flow = placed_dataflow(body, target, layouts);
+  std::optional<Plan> result = build_plan(body, flow, schedule[1], target, take);
+  if (!result || !rest.empty() || is_too_long(*result, body, flow)) return std::nullopt;
+  return result;
+}
+
+}  // namespace fg::kernel

@@ -1,0 +1,38 @@
+// The one planner: it answers both "may these commands fuse?" and "how is that kernel built?".
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+#include "kernel/kernel.h"
+#include "kernel/reason.h"
+#include "kernel/target.h"
+
+namespace fg::kernel {
+
+/// Longer bodies are refused. This bounds the depth of the planner's recursion too.
+constexpr size_t kMostCommands = 256;
+
+struct Plan {
+  Kernel kernel;
+  /// The vector width in bytes; a bit for each GEMM operand, A and B, that is packed by an earlier phase; and
+  /// the tile sizes.
+  std::vector<int64_t> schedule;
+  /// The estimate of the kernel's core time.
+  double cycles = 0;
+};
+
+using Decision = std::variant<Plan, Refusal>;
+
+/// The kernel that computes `body` with the cheapest schedule found. A body of one command is never refused,
+/// unless it holds a constant of several elements. `layouts` says how each input and output is stored, or is
+/// empty if all are dense.
+Decision plan(const Graph& body, const Target& target, std::span<const View> layouts = {});
+
+/// The same with no search, if `schedule` fits the body and the target.
+std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
+                                      std::span<const int64_t> schedule, std::span<const View> layouts = {});
+
+}  // namespace fg::kernel

@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include <bit>
+#include <cstdlib>
+
+#include "graph/overloaded.h"
+#include "kernel/evaluator.h"
+#include "kernel/kernel.h"
+
+namespace fg::kernel {
+namespace {
+
+/// `t` for tiles, `i` for loops, and `g` for gathered positions.
+std::string name_of(Axis axis) {
+  const auto id = static_cast<int32_t>(axis.id);
+  if (is_tile_axis(axis)) return fmt::format("t{}", -1 - id);
+  return is_bound_axis(axis) ? fmt::format("g{}", id - kFirstBoundAxis) : fmt::format("i{}", id);
+}
+
+std::string text_of(std::span<const Axis> axes) {
+  std::string text;
+  for (const Axis axis : axes) text += fmt::format(" {}<{}", name_of(axis), axis.extent);
+  return text;
+}
+
+std::string text_of(const Affine& index) {
+  std::string text = index.offset() != 0 || index.terms().empty() ? std::to_string(index.offset()) : "";
+  for (const auto& [axis, stride] : index.terms()) {
+    if (stride < 0 || !text.empty()) text += stride < 0 ? "-" : "+";
+    text += (std::abs(stride) == 1 ? "" : fmt::format("{}*", std::abs(stride))) + name_of(axis);
+  }
+  return text;
+}
+
+std::string text_of(const Address& address) {
+  const Buffer::Space space = address.buffer.space;
+  const char* name = space == Buffer::Space::Argument  ? "arg"
+                     : space == Buffer::Space::Scratch ? "scratch@"
+                                                       : "shared@";
+  return fmt::format("{}{}[{}]", name, address.buffer.place, text_of(address.index));
+}
+
+std::string text_of(const Expression& expression) {
+  std::string operands;
+  for (const ExpressionId id : expression.operands) operands += fmt::format(" %{}", index_of(id));
+  return std::visit(
+      Overloaded{
+          [&](const Literal& literal) {
+            if (expression.dtype != DType::F32) return fmt::format("{:#x}", literal.bits);
+            return fmt::format("{}", std::bit_cast<float>(static_cast<uint32_t>(literal.bits)));
+          },
+          [&](const Position& position) { return text_of(position.index); },
+          [&](const Load& load) { return text_of(load.address); },
+          [&](const Bind& bind) { return fmt::format("bind{} to{}", text_of({&bind.axis, 1}), operands); },
+          [&](Function function) { return std::string(info(function).name) + operands; },
+          [&](const MultiplyAdd&) { return "multiply_add" + operands; },
+      },
+      expression.form);
+}
+
+std::string text_of(const Nest& nest) {
+  std::string text = (nest.reduction ? "    reduce" : "    loop") + text_of(nest.loops);
+  if (nest.reduction) {
+    text += fmt::format(" by {} over{}{}", info(combiner_of(nest.reduction->reducer)).name,
+                        text_of(nest.reduction->axes), nest.reduction->resumes ? ", resuming" : "");
+  }
+  if (const std::optional<Axis> lanes = lane_axis(nest))
+    text += fmt::format(", lanes {} x{}", name_of(*lanes), nest.vectors);
+  text += nest.unroll > 1 ? fmt::format(", unroll {}\n", nest.unroll) : "\n";
+  for (size_t id = 0; id < nest.expressions.size(); ++id) {
+    text += fmt::format("      %{}: {} = {}\n", id, fg::name_of(nest.expressions[id].dtype),
+                        text_of(nest.expressions[id]));
+  }
+  for (const Store& store : nest.stores)
+    text += fmt::format("      {} = %{}\n", text_of(store.address), index_of(store.value));
+  return text;
+}
+
+std::string text_of(const Gemm& gemm) {
+  const GemmShape& shape = gemm.shape;
+  const auto loop = [](const char* name, const GemmLoop& steps) {
+    return fmt::format(" {} {} ({},{},{})", name, steps.extent, steps.a, steps.b, steps.c);
+  };
+  std::string text = fmt::format("    gemm{}: columns {}", text_of(gemm.loops), shape.columns) +
+                     loop("rows", shape.rows) + loop("depth", shape.depth);
+  for (const GemmLoop& steps : shape.batches) text += loop("batch", steps);
+  for (const GemmLoop& steps : shape.repeats) text += loop("repeat", steps);
+  return text + fmt::format("\n      {} {} {} * {}\n", text_of(gemm.c), shape.resumes ? "+=" : "=",
+                            text_of(gemm.a), text_of(gemm.b));
+}
+
+}  // namespace
+
+std::string to_text(const Kernel& kernel) {
+  std::string text = fmt::format("{} kernel, {} bytes of scratch, {} shared\n", kernel.kind,
+                                 kernel.scratch_bytes, kernel.shared_bytes);
+  for (const Phase& phase : kernel.phases) {
+    text += fmt::format("phase of {} tiles\n", phase.tiles());
+    for (const Region& region : phase.regions) {
+      text += fmt::format("  region{}\n", text_of(region.axes));
+      for (const Stage& stage : region.stages)
+        text += std::visit([](const auto& form) { return text_of(form); }, stage);
+    }
+  }
+  return text;
+}
+
+}  // namespace fg::kernel

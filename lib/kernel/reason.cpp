@@ -1,0 +1,21 @@
+#include "kernel/reason.h"
+
+#include "graph/error.h"
+
+namespace fg::kernel {
+
+std::string_view code_of(Reason reason) {
+  switch (reason) {
+    case Reason::NoCommonLoops: return "no-common-loops";
+    case Reason::TooLarge: return "too-large";
+    case Reason::RepeatsWork: return "repeats-work";
+    case Reason::SeveralConsumers: return "several-consumers";
+    case Reason::GraphOutput: return "graph-output";
+    case Reason::Cycle: return "cycle";
+    case Reason::WrittenInPlace: return "written-in-place";
+    case Reason::FusionDisabled: return "fusion-disabled";
+  }
+  throw InternalError("unknown reason");
+}
+
+}  // namespace fg::kernel
