@@ -19,6 +19,7 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(lib/graph)
 add_subdirectory(lib/reference)
+add_subdirectory(lib/import)
 add_subdirectory(lib/kernel)
 add_subdirectory(lib/runtime)
 add_subdirectory(jit)

@@ -11,7 +11,7 @@ namespace fg {
 /// The verified command graph of an ONNX model. One Error lists all the nodes that are refused.
 Graph import_onnx(const std::string& path, const ImportOptions& options = {});
 
-/// The model's inputs in order, without those that have an initializer. It reads no weights.
+/// The model's inputs in order, without those that have an initializer. It opens no external data.
 std::vector<ModelInput> onnx_inputs(const std::string& path);
 
 /// Reads a file that holds one TensorProto.

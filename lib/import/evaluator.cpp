@@ -1,0 +1,92 @@
+#include "import/evaluator.h"
+
+#include <algorithm>
+
+#include "graph/error.h"
+#include "graph/quote.h"
+#include "reference/reference.h"
+
+namespace fg::importer {
+namespace {
+
+/// Shapes are a few numbers, though a model may count the tokens of a mask to get one.
+constexpr int64_t kMaxElementsComputed = int64_t{1} << 24;
+
+/// A bound on the reference's work. That of a product or a window is far above the size of its output.
+double work_of(const Graph& graph, const Command& command) {
+  const auto elements = [&](ValueId id) { return static_cast<double>(graph.type(id).elements()); };
+  const double output = elements(command.output());
+  if (command.as<Reduce>() != nullptr) return output + elements(command.inputs[0]);
+  if (command.as<Conv>() != nullptr || command.as<Matmul>() != nullptr) {
+    return output * (1 + elements(command.inputs[1]));
+  }
+  if (const auto* pool = command.as<Pool>()) {
+    return output * static_cast<double>(element_count(pool->window.size));
+  }
+  return output;
+}
+
+}  // namespace
+
+void Evaluator::offer(ValueId input, Tensor example) { examples_.emplace(input, std::move(example)); }
+
+Tensor Evaluator::evaluate(ValueId value) {
+  index_new_commands();
+  // The way from `value` down to the value in hand, each with the number of its inputs visited.
+  std::vector<std::pair<ValueId, size_t>> path = {{value, 0}};
+  try {
+    while (!path.empty()) {
+      const auto [current, visited] = path.back();
+      const auto writer = writers_.find(current);
+      if (known_.contains(current)) {
+        path.pop_back();
+      } else if (obstacles_.contains(current)) {
+        throw Error(obstacles_.at(current));
+      } else if (writer == writers_.end()) {
+        known_.emplace(current, leaf(current));
+      } else if (const Command& command = graph_->commands[writer->second]; visited < command.inputs.size()) {
+        ++path.back().second;
+        path.emplace_back(command.inputs[visited], 0);
+      } else {
+        known_.emplace(current, run(command));
+      }
+    }
+  } catch (const Error& error) {
+    for (const auto& step : path) obstacles_.emplace(step.first, error.what());
+    throw;
+  }
+  return known_.at(value);
+}
+
+void Evaluator::index_new_commands() {
+  for (size_t i = writers_.size(); i < graph_->commands.size(); ++i) {
+    writers_.emplace(graph_->commands[i].output(), i);
+  }
+}
+
+Tensor Evaluator::leaf(ValueId value) {
+  Value& entry = graph_->values[index_of(value)];
+  if (entry.constant) return *entry.constant;
+  const auto port = std::ranges::find(graph_->inputs, value, &Port::value);
+  ensure(port != graph_->inputs.end(), "a value is a constant, an input or a command's output");
+  if (!examples_.contains(value)) {
+    fail("it depends on the data in input {}; if that never changes, freeze it with --const NAME=FILE",
+         quote(port->name));
+  }
+  graph_->inputs.erase(port);
+  return entry.constant.emplace(examples_.at(value));
+}
+
+Tensor Evaluator::run(const Command& command) {
+  const double work = work_of(*graph_, command);
+  if (work > static_cast<double>(kMaxElementsComputed - elements_computed_)) {
+    fail("working it out takes more than the limit of {} steps", kMaxElementsComputed);
+  }
+  elements_computed_ += static_cast<int64_t>(work);
+  std::vector<Tensor> inputs;
+  inputs.reserve(command.inputs.size());
+  for (const ValueId input : command.inputs) inputs.push_back(known_.at(input));
+  return reference::evaluate(*graph_, command, inputs).front();
+}
+
+}  // namespace fg::importer

@@ -1,0 +1,47 @@
+#include "import/formulas.h"
+
+#include "graph/error.h"
+
+namespace fg::importer {
+
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::F16: return 0x1.ffcp15;
+    case DType::BF16: return 0x1.fep127;
+    case DType::F32: return std::numeric_limits<float>::max();
+    case DType::F64: return std::numeric_limits<double>::max();
+    default: fail("it needs floats, not {}", name_of(dtype));
+  }
+}
+
+Term mean(Term x, const Axes& axes) {
+  const Term total = sum(x, axes);
+  int64_t count = 1;
+  for (const int64_t axis : axes) count *= x.size(axis);
+  return count == 1 ? total : total / static_cast<double>(count);
+}
+
+Term softmax(Term x, const Axes& axes) {
+  const Term powers = exp(x - reduce(Reducer::Max, x, axes));
+  return powers / sum(powers, axes);
+}
+
+Moments moments(Term x, const Axes& axes) {
+  const Term centre = mean(x, axes);
+  const Term centred = x - centre;
+  return {centre, centred, mean(centred * centred, axes)};
+}
+
+Term leaky_relu(Term x, Operand slope) { return select(x < 0.0, x * slope, x); }
+
+Term elu(Term x, double alpha) { return select(x < 0.0, (exp(x) - 1.0) * alpha, x); }
+
+Term thresholded_relu(Term x, double threshold) { return select(threshold < x, x, 0.0); }
+
+Term hard_sigmoid(Term x, double slope, double offset) { return clamp(x * slope + offset, 0.0, 1.0); }
+
+Term softplus(Term x) { return max(x, 0.0) + apply(Function::Log1p, {exp(-abs(x))}); }
+
+Term softsign(Term x) { return x / (abs(x) + 1.0); }
+
+}  // namespace fg::importer

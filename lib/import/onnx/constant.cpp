@@ -1,0 +1,108 @@
+// Operators whose values, or whose choice of values, are settled at compile time.
+#include <algorithm>
+#include <cmath>
+
+#include "import/onnx/operators.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+Tensor constant_value(Node& node) {
+  for (const std::string_view name : {"value_string", "value_strings", "sparse_value"}) {
+    if (node.has_attribute(name)) fail("attribute {} is not supported", name);
+  }
+  if (const auto number = node.find<float>("value_float")) return Tensor::scalar(DType::F32, *number);
+  if (const auto number = node.find<int64_t>("value_int")) {
+    return Tensor::from_integers({DType::I64, {}}, std::vector{*number});
+  }
+  if (const auto numbers = node.find<std::vector<float>>("value_floats")) {
+    return Tensor::from_doubles({DType::F32, {std::ssize(*numbers)}},
+                                std::vector<double>(numbers->begin(), numbers->end()));
+  }
+  if (const auto numbers = node.find<std::vector<int64_t>>("value_ints")) {
+    return Tensor::from_integers({DType::I64, {std::ssize(*numbers)}}, *numbers);
+  }
+  return node.required<Tensor>("value");
+}
+
+Outputs lower_constant(Node& node) { return {constant(node.builder(), constant_value(node))}; }
+
+Outputs lower_constant_of_shape(Node& node) {
+  const Tensor value = node.find<Tensor>("value").value_or(Tensor::scalar(DType::F32, 0));
+  return {broadcast(as_scalar(constant(node.builder(), value), "the value"), node.known_integers(0))};
+}
+
+Outputs lower_shape(Node& node) {
+  const Term x = node.input(0);
+  const auto bound = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  const Shape part = sizes(x, bound(node.integer("start", 0)), bound(node.integer("end", x.rank())));
+  return {integers(node.builder(), part)};
+}
+
+Outputs lower_size(Node& node) {
+  return {constant(node.builder(), Tensor::from_integers({DType::I64, {}}, Shape{node.input(0).elements()}))};
+}
+
+int64_t integer_range_length(int64_t start, int64_t limit, int64_t delta) {
+  if (delta > 0 ? limit <= start : start <= limit) return 0;
+  const auto distance = [](int64_t a, int64_t b) {
+    return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
+  };
+  return static_cast<int64_t>((distance(start, limit) - 1) / distance(delta, 0) + 1);
+}
+
+int64_t range_length(Node& node) {
+  const auto number = [&](size_t place) { return node.known(place).to_doubles().front(); };
+  if (number(2) == 0) fail("the step is 0");
+  if (is_integer(node.input(0).dtype())) {
+    return integer_range_length(node.known_integer(0), node.known_integer(1), node.known_integer(2));
+  }
+  // The quotient is rounded to the operands' precision, so that 0 to 0.3 by 0.1 has three elements.
+  const DType precision = node.input(0).dtype() == DType::F64 ? DType::F64 : DType::F32;
+  const double steps = Tensor::scalar(precision, (number(1) - number(0)) / number(2)).to_doubles().front();
+  if (std::isnan(steps)) fail("the length is not a number");
+  return Tensor::scalar(DType::I64, std::max(std::ceil(steps), 0.0)).to_integers().front();
+}
+
+Outputs lower_range(Node& node) {
+  const Term start = as_scalar(node.input(0), "the start");
+  as_scalar(node.input(1), "the limit");
+  const Term delta = as_scalar(node.input(2), "the step");
+  const DType precision = node.dtype("stash_type").value_or(DType::F32);
+  const DType dtype = is_half(start.dtype()) ? precision : start.dtype();
+  const Term steps = cast(iota(node.builder(), range_length(node)), dtype);
+  const Term offsets = steps * cast(delta, dtype);
+  return {cast(offsets + cast(start, dtype), start.dtype())};
+}
+
+Outputs lower_eye_like(Node& node) {
+  const Term x = node.input(0);
+  expect_rank(x, 2, "the input");
+  const Term rows = along(iota(node.builder(), x.size(0)), 0, 2);
+  const Term diagonal = rows + static_cast<double>(std::clamp(node.integer("k", 0), -x.size(0), x.size(1)));
+  return {cast(equal(diagonal, iota(node.builder(), x.size(1))), node.dtype("dtype").value_or(x.dtype()))};
+}
+
+Outputs lower_if(Node& node) {
+  const bool holds = node.known_integer(0) != 0;
+  node.ignore(holds ? "else_branch" : "then_branch");
+  return node.lower_branch(holds ? "then_branch" : "else_branch");
+}
+
+constexpr Operator kOperators[] = {
+    {"Constant", 1, lower_constant, "No strings or sparse tensors."},
+    {"ConstantOfShape", 9, lower_constant_of_shape, "Static: the shape."},
+    {"EyeLike", 9, lower_eye_like},
+    {"If", 1, lower_if, "Static: the condition. Only the branch taken is imported."},
+    {"Range", 11, lower_range, "Static: all inputs."},
+    {"Shape", 1, lower_shape},
+    {"Size", 1, lower_size},
+};
+
+}  // namespace
+
+std::span<const Operator> constant_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

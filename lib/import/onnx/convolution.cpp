@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <numeric>
+
+#include "graph/infer.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/window.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+Shape read_kernel_shape(Node& node, Term x, Term weights) {
+  expect_rank_at_least(x, 3, "the input");
+  expect_rank(weights, x.rank(), "the weights");
+  Shape size = sizes(weights, 2, weights.rank());
+  if (const Shape stated = node.list("kernel_shape", size); stated != size) {
+    fail("kernel_shape is {}, but the weights have shape {}", to_string(stated), to_string(weights.shape()));
+  }
+  return size;
+}
+
+/// Both kinds of convolution split the first axis of their weights among the groups.
+int64_t read_groups(Node& node, Term weights) {
+  const int64_t groups = node.integer("group", 1);
+  if (groups < 1 || weights.size(0) % groups != 0) {
+    fail("weights of shape {} do not make {} groups", to_string(weights.shape()), groups);
+  }
+  return groups;
+}
+
+void expect_channels(Term x, int64_t channels) {
+  if (x.size(1) != channels)
+    fail("the input has {} channels, but the weights are for {}", x.size(1), channels);
+}
+
+Term convolve(Term x, Term weights, Conv conv) {
+  return x.with(x.builder->add(std::move(conv), {x.id, weights.id}));
+}
+
+Term add_bias(Node& node, Term y) {
+  const std::optional<Term> bias = node.optional_input(2);
+  if (!bias) return y;
+  expect_shape(*bias, {y.size(-1)}, "the bias");
+  return y + *bias;
+}
+
+Outputs lower_conv(Node& node) {
+  const Term x = node.input(0);
+  const Term weights = node.input(1);
+  const Shape size = read_kernel_shape(node, x, weights);
+  const Conv conv{read_window(node, sizes(x, 2, x.rank()), size), read_groups(node, weights)};
+  expect_channels(x, checked_product({weights.size(1), conv.groups}));
+  const Term filters = transpose(weights, joined({axis_range(2, x.rank()), {1, 0}}));
+  return {to_channels_first(add_bias(node, convolve(to_channels_last(x), filters, conv)))};
+}
+
+// A transposed convolution adds tap `k` of input `i` to output `i·stride + k·dilation - pad_before`. The
+// outputs with one remainder modulo the stride, a phase, all meet the same taps. So each phase is an ordinary
+// convolution with those taps in reverse, and the phases interleave. Nothing is multiplied by an inserted
+// zero.
+
+struct TransposedConv {
+  /// Its padding is cut from the output.
+  Window window;
+  int64_t groups = 1;
+  Shape output;
+};
+
+TransposedConv read_transposed_conv(Node& node, Term x, Term weights) {
+  TransposedConv conv{read_explicit_window(node, read_kernel_shape(node, x, weights)),
+                      read_groups(node, weights)};
+  Window& window = conv.window;
+  const int64_t rank = x.rank() - 2;
+  const std::string auto_pad = read_auto_pad(node, window);
+  const Shape extra = read_window_list(node, "output_padding", rank, 0);
+  const bool is_sized = node.has_attribute("output_shape");
+  conv.output = node.list("output_shape", Shape(rank, 1));
+  expect_length(conv.output.size(), rank, "output_shape");
+  check_shape(conv.output);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t stretched = checked_product({x.size(axis + 2), window.strides[axis]});
+    const int64_t full = checked_sum(stretched - window.strides[axis], extent(window, axis) + extra[axis]);
+    if (!is_sized && auto_pad.starts_with("SAME")) conv.output[axis] = stretched;
+    if (is_sized || auto_pad.starts_with("SAME")) {
+      share_padding(window, axis, full - conv.output[axis], auto_pad);
+    } else {
+      conv.output[axis] = full - window.pad_before[axis] - window.pad_after[axis];
+    }
+    if (conv.output[axis] < 1) fail("the padding leaves no output on axis {}", axis + 2);
+  }
+  return conv;
+}
+
+/// One phase of a channels-last transposed convolution, with the `shape` that all phases have.
+Term convolve_phase(Term x, Term filters, const TransposedConv& transposed, const Shape& phase,
+                    const Shape& shape) {
+  const auto zeros = [&] { return broadcast(scalar(x, 0), shape); };
+  const Window& window = transposed.window;
+  Conv conv{{.strides = Shape(phase.size(), 1)}, transposed.groups};
+  for (int64_t axis = 0; axis < std::ssize(phase); ++axis) {
+    const int64_t stride = window.strides[axis];
+    const int64_t dilation = window.dilations[axis];
+    const auto reach = [&](int64_t tap) { return phase[axis] + window.pad_before[axis] - tap * dilation; };
+    const int64_t period = stride / std::gcd(stride, dilation);
+    int64_t last_tap = window.size[axis] - 1;
+    while (last_tap >= 0 && reach(last_tap) % stride != 0) --last_tap;
+    if (last_tap < 0) return zeros();
+
+    const int64_t taps = last_tap / period + 1;
+    conv.window.size.push_back(taps);
+    conv.window.dilations.push_back(dilation / std::gcd(stride, dilation));
+    // The inputs that the phase reads, and those among them that exist.
+    const int64_t begin = reach(last_tap) / stride;
+    const int64_t end = begin + shape[axis + 1] - 1 + extent(conv.window, axis);
+    const int64_t real_begin = std::max<int64_t>(begin, 0);
+    const int64_t real_end = std::min(end, x.size(axis + 1));
+    if (real_end <= real_begin) return zeros();
+    conv.window.pad_before.push_back(real_begin - begin);
+    conv.window.pad_after.push_back(end - real_end);
+    x = slice(x, axis + 1, real_begin, real_end - real_begin);
+    filters = slice(filters, axis, last_tap, taps, -period);
+  }
+  return convolve(x, filters, conv);
+}
+
+/// Computes and interleaves all the phases that begin with `phase`.
+Term interleave_phases(Term x, Term filters, const TransposedConv& conv, const Shape& phase) {
+  const Shape& strides = conv.window.strides;
+  const int64_t axis = std::ssize(phase);
+  if (phase.size() == strides.size()) {
+    Shape counts(strides.size());
+    std::ranges::transform(conv.output, strides, counts.begin(), divide_up);
+    return convolve_phase(x, filters, conv, phase, joined({{x.size(0)}, counts, {filters.size(-1)}}));
+  }
+  std::vector<Term> parts;
+  for (int64_t remainder = 0; remainder < strides[axis]; ++remainder) {
+    parts.push_back(interleave_phases(x, filters, conv, joined({phase, {remainder}})));
+  }
+  Shape shape = parts.front().shape();
+  shape[axis + 1] *= strides[axis];
+  return slice(reshape(stack(parts, axis + 2), shape), axis + 1, 0, conv.output[axis]);
+}
+
+Outputs lower_conv_transpose(Node& node) {
+  const Term x = node.input(0);
+  const Term weights = node.input(1);
+  const TransposedConv conv = read_transposed_conv(node, x, weights);
+  expect_channels(x, weights.size(0));
+  check_unrolling(checked_product(conv.window.strides));
+  // From [groups · inputs, outputs, window..] to [window.., inputs, groups · outputs].
+  const int64_t inputs = weights.size(0) / conv.groups;
+  const Term grouped = reshape(weights, joined({{conv.groups, inputs, weights.size(1)}, conv.window.size}));
+  const Term filters = reshape(transpose(grouped, joined({axis_range(3, grouped.rank()), {1, 0, 2}})),
+                               joined({conv.window.size, {inputs, conv.groups * weights.size(1)}}));
+  return {to_channels_first(add_bias(node, interleave_phases(to_channels_last(x), filters, conv, {})))};
+}
+
+/// Lays `x` on zeros along one axis, from `start` and `step` apart, for `length` in all.
+Term spread(Term x, int64_t axis, int64_t start, int64_t step, int64_t length) {
+  const int64_t used = (x.size(axis) - 1) * step + 1;
+  Shape shape = x.shape();
+  shape[axis] *= step;
+  const Term spaced = reshape(pad(unsqueeze(x, axis + 1), axis + 1, 0, step - 1, 0), shape);
+  return pad(slice(spaced, axis, 0, used), axis, start, length - start - used, 0);
+}
+
+Outputs lower_col2im(Node& node) {
+  const Term columns = node.input(0);
+  expect_rank(columns, 3, "the input");
+  const Shape image = node.known_integers(1);
+  check_shape(image);
+  const Window window = read_explicit_window(node, node.known_integers(2));
+  expect_length(window.size.size(), std::ssize(image), "block_shape");
+  check_unrolling(checked_product(window.size));
+  Shape padded;
+  Shape blocks;
+  for (size_t axis = 0; axis < image.size(); ++axis) {
+    padded.push_back(window.pad_before[axis] + image[axis] + window.pad_after[axis]);
+    if (padded[axis] < extent(window, axis)) fail("the block is larger than the padded image");
+    blocks.push_back((padded[axis] - extent(window, axis)) / window.strides[axis] + 1);
+  }
+  const int64_t channels = columns.size(1) / element_count(window.size);
+  expect_shape(columns, {columns.size(0), channels * element_count(window.size), checked_product(blocks)},
+               "the input");
+
+  // Each round adds up the taps of one spatial axis, which are always on axis 2.
+  Term x = reshape(columns, joined({{columns.size(0), channels}, window.size, blocks}));
+  for (int64_t axis = 0; axis < std::ssize(image); ++axis) {
+    const int64_t place = x.rank() - std::ssize(image) + axis;
+    const auto layer = [&](int64_t tap) {
+      return spread(slice(x, 2, tap, 1), place, tap * window.dilations[axis], window.strides[axis],
+                    padded[axis]);
+    };
+    Term total = layer(0);
+    for (int64_t tap = 1; tap < window.size[axis]; ++tap) total = total + layer(tap);
+    total = slice(total, place, window.pad_before[axis], image[axis]);
+    x = reshape(total, joined({sizes(total, 0, 2), sizes(total, 3, total.rank())}));
+  }
+  return {x};
+}
+
+constexpr Operator kOperators[] = {
+    {"Col2Im", 18, lower_col2im, "Static: `image_shape` and `block_shape`."},
+    {"Conv", 1, lower_conv},
+    {"ConvTranspose", 1, lower_conv_transpose},
+};
+
+}  // namespace
+
+std::span<const Operator> convolution_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

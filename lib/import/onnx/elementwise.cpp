@@ -1,0 +1,185 @@
+#include "import/formulas.h"
+#include "import/onnx/operators.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+template <Function Kind>
+Outputs unary(Node& node) {
+  return {apply(Kind, {node.input(0)})};
+}
+
+template <Function Kind>
+Outputs binary(Node& node) {
+  return {apply(Kind, {node.input(0), node.input(1)})};
+}
+
+template <Function Kind>
+Outputs swapped(Node& node) {
+  return {apply(Kind, {node.input(1), node.input(0)})};
+}
+
+Term fold(Function function, const std::vector<Term>& terms) {
+  Term result = terms.front();
+  for (size_t place = 1; place < terms.size(); ++place) result = apply(function, {result, terms[place]});
+  return result;
+}
+
+template <Function Kind>
+Outputs variadic(Node& node) {
+  return {fold(Kind, node.inputs())};
+}
+
+Outputs lower_mean(Node& node) {
+  std::vector<Term> terms = node.inputs();
+  for (Term& term : terms) term = widen(term);
+  return {cast(fold(Function::Add, terms) / static_cast<double>(terms.size()), node.input(0).dtype())};
+}
+
+Outputs lower_reciprocal(Node& node) { return {1.0 / node.input(0)}; }
+
+Outputs lower_mod(Node& node) {
+  return {apply(node.flag("fmod") ? Function::Rem : Function::Mod, {node.input(0), node.input(1)})};
+}
+
+/// The exponent's value, if the file spells it out and it leaves the base's shape as it is.
+std::optional<double> literal_exponent(Term base, Term exponent) {
+  const std::optional<Tensor>& tensor = exponent.builder->graph()[exponent.id].constant;
+  if (!tensor || exponent.elements() != 1 || exponent.rank() > base.rank()) return std::nullopt;
+  return tensor->to_doubles().front();
+}
+
+Outputs lower_pow(Node& node) {
+  const Term base = node.input(0);
+  const Term exponent = node.input(1);
+  const std::optional<double> literal = literal_exponent(base, exponent);
+  if (literal == 2.0) return {base * base};
+  if (literal == 3.0) {
+    const Term x = widen(base);
+    return {cast(x * x * x, base.dtype())};
+  }
+  // Where the types differ, f64 holds both, and so keeps a large integer exponent odd or even.
+  const bool alike = is_float(base.dtype()) && base.dtype() == exponent.dtype();
+  const DType dtype = alike ? base.dtype() : DType::F64;
+  return {cast(apply(Function::Pow, {cast(base, dtype), cast(exponent, dtype)}), base.dtype())};
+}
+
+Outputs lower_bit_shift(Node& node) {
+  node.required<std::string>("direction");
+  const bool left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return {apply(left ? Function::ShiftLeft : Function::ShiftRight, {node.input(0), node.input(1)})};
+}
+
+Outputs lower_is_inf(Node& node) {
+  const Term x = node.input(0);
+  const bool negative = node.flag("detect_negative", true);
+  const bool positive = node.flag("detect_positive", true);
+  if (!is_float(x.dtype())) fail("it needs floats, not {}", name_of(x.dtype()));
+  if (negative && positive) return {equal(abs(x), kInfinity)};
+  if (negative || positive) return {equal(x, positive ? kInfinity : -kInfinity)};
+  return {kInfinity < x};
+}
+
+Outputs lower_where(Node& node) { return {select(node.input(0), node.input(1), node.input(2))}; }
+
+Outputs lower_clip(Node& node) {
+  Term x = node.input(0);
+  if (node.opset() < 11) {
+    constexpr float kLargest = std::numeric_limits<float>::max();
+    return {clamp(x, node.real("min", -kLargest), node.real("max", kLargest))};
+  }
+  if (const auto low = node.optional_input(1)) x = max(x, as_scalar(*low, "the minimum"));
+  if (const auto high = node.optional_input(2)) x = min(x, as_scalar(*high, "the maximum"));
+  return {x};
+}
+
+Term convert(Node& node, DType dtype) {
+  // Both concern 8-bit floats alone.
+  node.flag("saturate");
+  node.choice("round_mode", {"up", "down", "nearest"});
+  return cast(node.input(0), dtype);
+}
+
+Outputs lower_cast(Node& node) {
+  const std::optional<DType> dtype = node.dtype("to");
+  if (!dtype) fail("attribute to is missing");
+  return {convert(node, *dtype)};
+}
+
+Outputs lower_cast_like(Node& node) { return {convert(node, node.input(1).dtype())}; }
+
+Outputs lower_identity(Node& node) { return {node.input(0)}; }
+
+Outputs lower_dropout(Node& node) {
+  const Term x = node.input(0);
+  node.ignore(node.opset() < 12 ? "ratio" : "seed");
+  if (node.opset() >= 12) {
+    node.optional_input(1);
+    if (node.optional_input(2) && node.known_integer(2) != 0) fail("training is not supported");
+  }
+  const DType mask = node.opset() < 10 ? x.dtype() : DType::Bool;
+  return {x, broadcast(constant(node.builder(), Tensor::scalar(mask, 1)), x.shape())};
+}
+
+constexpr Operator kOperators[] = {
+    {"Abs", 6, unary<Function::Abs>},
+    {"Acos", 7, unary<Function::Acos>},
+    {"Acosh", 9, unary<Function::Acosh>},
+    {"Add", 7, binary<Function::Add>},
+    {"And", 7, binary<Function::And>},
+    {"Asin", 7, unary<Function::Asin>},
+    {"Asinh", 9, unary<Function::Asinh>},
+    {"Atan", 7, unary<Function::Atan>},
+    {"Atanh", 9, unary<Function::Atanh>},
+    {"BitShift", 11, lower_bit_shift},
+    {"BitwiseAnd", 18, binary<Function::And>},
+    {"BitwiseNot", 18, unary<Function::Not>},
+    {"BitwiseOr", 18, binary<Function::Or>},
+    {"BitwiseXor", 18, binary<Function::Xor>},
+    {"Cast", 6, lower_cast, "A float becomes an integer by truncating and saturating; NaN gives 0."},
+    {"CastLike", 15, lower_cast_like},
+    {"Ceil", 6, unary<Function::Ceil>},
+    {"Clip", 6, lower_clip, "From opset 11, a bound that is left out lets infinity through."},
+    {"Cos", 7, unary<Function::Cos>},
+    {"Cosh", 9, unary<Function::Cosh>},
+    {"Div", 7, binary<Function::Div>},
+    {"Dropout", 7, lower_dropout, "Inference only. Static: `training_mode`."},
+    {"Equal", 7, binary<Function::Equal>},
+    {"Erf", 9, unary<Function::Erf>, "Floats only."},
+    {"Exp", 6, unary<Function::Exp>},
+    {"Floor", 6, unary<Function::Floor>},
+    {"Greater", 7, swapped<Function::Less>},
+    {"GreaterOrEqual", 12, swapped<Function::LessEqual>},
+    {"Identity", 1, lower_identity},
+    {"IsInf", 10, lower_is_inf},
+    {"IsNaN", 9, unary<Function::IsNan>},
+    {"Less", 7, binary<Function::Less>},
+    {"LessOrEqual", 12, binary<Function::LessEqual>},
+    {"Log", 6, unary<Function::Log>},
+    {"Max", 6, variadic<Function::Max>},
+    {"Mean", 6, lower_mean},
+    {"Min", 6, variadic<Function::Min>},
+    {"Mod", 10, lower_mod},
+    {"Mul", 7, binary<Function::Mul>},
+    {"Neg", 6, unary<Function::Neg>},
+    {"Not", 1, unary<Function::Not>},
+    {"Or", 7, binary<Function::Or>},
+    {"Pow", 7, lower_pow, "Integers go through float64, but for a constant exponent of 2 or 3."},
+    {"Reciprocal", 6, lower_reciprocal},
+    {"Round", 11, unary<Function::Round>},
+    {"Sign", 9, unary<Function::Sign>},
+    {"Sin", 7, unary<Function::Sin>},
+    {"Sinh", 9, unary<Function::Sinh>},
+    {"Sqrt", 6, unary<Function::Sqrt>},
+    {"Sub", 7, binary<Function::Sub>},
+    {"Sum", 6, variadic<Function::Add>},
+    {"Tan", 7, unary<Function::Tan>},
+    {"Where", 9, lower_where},
+    {"Xor", 7, binary<Function::Xor>},
+};
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

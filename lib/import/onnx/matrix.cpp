@@ -1,0 +1,46 @@
+#include "import/einsum.h"
+#include "import/onnx/operators.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+Outputs lower_matmul(Node& node) {
+  const Term a = node.input(0);
+  const Term b = node.input(1);
+  // A vector is a row on the left and a column on the right, and its unit axis is dropped afterwards.
+  const Term left = a.rank() == 1 ? unsqueeze(a, 0) : a;
+  const Term product = matmul(left, b.rank() == 1 ? unsqueeze(b, 1) : b);
+  Shape shape = product.shape();
+  if (a.rank() == 1) shape.erase(shape.end() - 2);
+  if (b.rank() == 1) shape.pop_back();
+  return {reshape(product, shape)};
+}
+
+Term scaled(Term x, double factor) { return factor == 1 ? x : x * factor; }
+
+Outputs lower_gemm(Node& node) {
+  const Term a = node.input(0);
+  const Term b = node.input(1);
+  expect_rank(a, 2, "A");
+  expect_rank(b, 2, "B");
+  const Term y = scaled(matmul(a, b, {node.flag("transA"), node.flag("transB")}), node.real("alpha", 1));
+  const double beta = node.real("beta", 1);
+  const std::optional<Term> c = node.optional_input(2);
+  if (c) expect_broadcasts_to(*c, y.shape(), "C");
+  // As in BLAS, a beta of zero leaves C unread.
+  return {c && beta != 0 ? y + scaled(*c, beta) : y};
+}
+
+Outputs lower_einsum(Node& node) { return {einsum(node.required<std::string>("equation"), node.inputs())}; }
+
+constexpr Operator kOperators[] = {
+    {"Einsum", 12, lower_einsum, "Operands are multiplied from left to right."},
+    {"Gemm", 7, lower_gemm},
+    {"MatMul", 1, lower_matmul},
+};
+
+}  // namespace
+
+std::span<const Operator> matrix_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

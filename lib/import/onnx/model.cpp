@@ -1,0 +1,283 @@
+#include "import/onnx/model.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <set>
+
+#include "graph/error.h"
+#include "graph/infer.h"
+#include "graph/quote.h"
+#include "import/onnx/stored_bytes.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+using ::onnx::AttributeProto;
+using ::onnx::TensorProto;
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+// Numbers of fields that are newer than some versions of the library.
+constexpr int kNodeOverload = 8;
+constexpr int kFunctionDefaults = 11;
+constexpr int kFunctionOverload = 13;
+
+/// The payloads of a string or message field, whether or not the library knows it.
+std::vector<std::string> field_payloads(const google::protobuf::Message& message, int number) {
+  const auto* reflection = message.GetReflection();
+  std::vector<std::string> payloads;
+  if (const auto* known = message.GetDescriptor()->FindFieldByNumber(number)) {
+    if (!known->is_repeated()) return {reflection->GetString(message, known)};
+    for (int i = 0; i < reflection->FieldSize(message, known); ++i) {
+      payloads.push_back(reflection->GetRepeatedMessage(message, known, i).SerializeAsString());
+    }
+  }
+  const auto& unknown = reflection->GetUnknownFields(message);
+  for (int i = 0; i < unknown.field_count(); ++i) {
+    const auto& field = unknown.field(i);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
+      payloads.emplace_back(field.length_delimited());
+    }
+  }
+  return payloads;
+}
+
+std::string string_field(const google::protobuf::Message& message, int number) {
+  const std::vector<std::string> payloads = field_payloads(message, number);
+  return payloads.empty() ? "" : payloads.back();
+}
+
+template <typename Message>
+Message parse_file(std::string_view bytes, std::string_view kind) {
+  if (bytes.empty()) fail("it is empty");
+  if (bytes.size() > std::numeric_limits<int>::max()) {
+    fail("it is over protobuf's limit of 2 GiB; save the model with external data");
+  }
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    fail("it is not {}, or it is cut short or damaged", kind);
+  }
+  return message;
+}
+
+::onnx::ModelProto parse_model(std::string_view file) {
+  auto model = parse_file<::onnx::ModelProto>(file, "an ONNX model");
+  if (!model.has_graph()) fail("it is not an ONNX model: it holds no graph");
+  return model;
+}
+
+/// A field of numbers that are as wide as the elements, or wider: a half float comes as its bits in an int32.
+template <typename Number>
+Tensor from_field(const TensorType& type, const google::protobuf::RepeatedField<Number>& numbers) {
+  if (numbers.size() != type.elements()) {
+    fail("{} needs {} numbers, but it has {}", to_string(type), type.elements(), numbers.size());
+  }
+  auto bytes = std::make_shared<std::string>();
+  bytes->reserve(type.bytes());
+  for (const Number& number : numbers)
+    bytes->append(reinterpret_cast<const char*>(&number), size_of(type.dtype));
+  return tensor_over(type, bytes);
+}
+
+Tensor decode_data(const TensorType& type, TensorProto& proto, ExternalData& external) {
+  if (proto.has_segment()) fail("it is stored in segments");
+  if (proto.data_location() == TensorProto::EXTERNAL) {
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    return external.read(type, entries);
+  }
+  if (proto.has_raw_data()) return tensor_over(type, std::shared_ptr<std::string>(proto.release_raw_data()));
+  switch (type.dtype) {
+    case DType::F32: return from_field(type, proto.float_data());
+    case DType::F64: return from_field(type, proto.double_data());
+    case DType::I64: return from_field(type, proto.int64_data());
+    case DType::U32:
+    case DType::U64: return from_field(type, proto.uint64_data());
+    default: return from_field(type, proto.int32_data());
+  }
+}
+
+/// Takes the bytes out of `proto`.
+std::variant<Unsupported, Tensor> decode_tensor(TensorProto& proto, ExternalData& external) {
+  const auto dtype = decode_dtype(proto.data_type());
+  if (const auto* unsupported = std::get_if<Unsupported>(&dtype)) return *unsupported;
+  try {
+    const TensorType type{std::get<DType>(dtype), {proto.dims().begin(), proto.dims().end()}};
+    check_shape(type.shape);
+    return decode_data(type, proto, external);
+  } catch (const Error& error) {
+    fail("tensor {}: {}", quote(proto.name()), error.what());
+  }
+}
+
+Declaration decode_declaration(const ::onnx::ValueInfoProto& proto) {
+  Declaration declaration{proto.name(), Unsupported{"a value of no type"}};
+  if (proto.type().has_sequence_type()) declaration.dtype = Unsupported{"a sequence"};
+  if (proto.type().has_map_type()) declaration.dtype = Unsupported{"a map"};
+  if (proto.type().has_optional_type()) declaration.dtype = Unsupported{"an optional value"};
+  if (proto.type().has_sparse_tensor_type()) declaration.dtype = Unsupported{"a sparse tensor"};
+  if (!proto.type().has_tensor_type()) return declaration;
+
+  const auto& tensor = proto.type().tensor_type();
+  declaration.dtype = decode_dtype(tensor.elem_type());
+  if (!tensor.has_shape()) return declaration;
+  auto& dimensions = declaration.dimensions.emplace();
+  for (const auto& dim : tensor.shape().dim()) {
+    // Converters write -1 and "?" for a size that they do not know, which ties it to no other.
+    Dimension& dimension = dimensions.emplace_back();
+    if (dim.has_dim_value() && dim.dim_value() >= 0) dimension.size = dim.dim_value();
+    if (dim.dim_param() != "?") dimension.symbol = dim.dim_param();
+  }
+  return declaration;
+}
+
+Body decode_body(::onnx::GraphProto& proto, ExternalData& external);
+
+Attribute decode_attribute(AttributeProto& proto, ExternalData& external) {
+  if (!proto.ref_attr_name().empty()) return Reference{proto.ref_attr_name()};
+  switch (proto.type()) {
+    case AttributeProto::INT: return proto.i();
+    case AttributeProto::FLOAT: return proto.f();
+    case AttributeProto::STRING: return proto.s();
+    case AttributeProto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+    case AttributeProto::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
+    case AttributeProto::STRINGS:
+      return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+    case AttributeProto::TENSOR:
+      return std::visit([](const auto& tensor) -> Attribute { return tensor; },
+                        decode_tensor(*proto.mutable_t(), external));
+    case AttributeProto::GRAPH:
+      return std::make_shared<const Body>(decode_body(*proto.mutable_g(), external));
+    default: return Unsupported{"an attribute of type " + AttributeProto::AttributeType_Name(proto.type())};
+  }
+}
+
+void add_attribute(Attributes& attributes, AttributeProto& proto, ExternalData& external) {
+  const auto [entry, is_new] = attributes.emplace(proto.name(), decode_attribute(proto, external));
+  if (!is_new) entry->second = Unsupported{"a repeated attribute"};
+}
+
+std::string decode_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+std::vector<NodeDefinition> decode_nodes(Repeated<::onnx::NodeProto>& protos, ExternalData& external) {
+  std::vector<NodeDefinition> nodes;
+  for (auto& proto : protos) {
+    NodeDefinition node{proto.name(),
+                        {decode_domain(proto.domain()), proto.op_type(), string_field(proto, kNodeOverload)},
+                        {proto.input().begin(), proto.input().end()},
+                        {proto.output().begin(), proto.output().end()}};
+    for (auto& attribute : *proto.mutable_attribute()) add_attribute(node.attributes, attribute, external);
+    nodes.push_back(std::move(node));
+  }
+  return nodes;
+}
+
+Body decode_body(::onnx::GraphProto& proto, ExternalData& external) {
+  Body body{decode_nodes(*proto.mutable_node(), external)};
+  for (auto& tensor : *proto.mutable_initializer()) {
+    if (!body.initializers.emplace(tensor.name(), decode_tensor(tensor, external)).second) {
+      fail("two initializers are named {}", quote(tensor.name()));
+    }
+  }
+  for (const auto& sparse : proto.sparse_initializer()) {
+    body.initializers.insert_or_assign(sparse.values().name(), Unsupported{"a sparse tensor"});
+  }
+  for (const auto& input : proto.input()) body.inputs.push_back(decode_declaration(input));
+  for (const auto& output : proto.output()) body.outputs.push_back(decode_declaration(output));
+  return body;
+}
+
+std::optional<int64_t> default_opset(const Repeated<::onnx::OperatorSetIdProto>& imports) {
+  std::optional<int64_t> opset;
+  for (const auto& entry : imports) {
+    if (!decode_domain(entry.domain()).empty()) continue;
+    if (opset.value_or(entry.version()) != entry.version()) {
+      fail("it asks for both opset {} and opset {}", *opset, entry.version());
+    }
+    opset = entry.version();
+  }
+  return opset;
+}
+
+LocalFunction decode_function(::onnx::FunctionProto& proto, ExternalData& external) {
+  LocalFunction function{{decode_nodes(*proto.mutable_node(), external)},
+                         default_opset(proto.opset_import()),
+                         {proto.attribute().begin(), proto.attribute().end()}};
+  for (const auto& name : proto.input()) function.body.inputs.push_back({name});
+  for (const auto& name : proto.output()) function.body.outputs.push_back({name});
+  for (const std::string& payload : field_payloads(proto, kFunctionDefaults)) {
+    AttributeProto attribute;
+    if (!attribute.ParseFromString(payload)) fail("function {} is damaged", quote(proto.name()));
+    function.attribute_names.push_back(attribute.name());
+    add_attribute(function.defaults, attribute, external);
+  }
+  return function;
+}
+
+}  // namespace
+
+std::variant<Unsupported, DType> decode_dtype(int64_t code) {
+  constexpr auto kNewerTypes =
+      std::to_array<std::string_view>({"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+                                       "uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2"});
+  switch (code) {
+    case TensorProto::BOOL: return DType::Bool;
+    case TensorProto::INT8: return DType::I8;
+    case TensorProto::UINT8: return DType::U8;
+    case TensorProto::INT16: return DType::I16;
+    case TensorProto::UINT16: return DType::U16;
+    case TensorProto::INT32: return DType::I32;
+    case TensorProto::UINT32: return DType::U32;
+    case TensorProto::INT64: return DType::I64;
+    case TensorProto::UINT64: return DType::U64;
+    case TensorProto::FLOAT16: return DType::F16;
+    case TensorProto::BFLOAT16: return DType::BF16;
+    case TensorProto::FLOAT: return DType::F32;
+    case TensorProto::DOUBLE: return DType::F64;
+    case TensorProto::STRING: return Unsupported{"a tensor of strings"};
+    case TensorProto::COMPLEX64:
+    case TensorProto::COMPLEX128: return Unsupported{"a tensor of complex numbers"};
+    default: break;
+  }
+  if (code > TensorProto::BFLOAT16 && code - TensorProto::BFLOAT16 <= std::ssize(kNewerTypes)) {
+    return Unsupported{fmt::format("a tensor of {}", kNewerTypes.at(code - TensorProto::BFLOAT16 - 1))};
+  }
+  return Unsupported{fmt::format("a tensor of data type {}", code)};
+}
+
+SourceModel read_model(std::string_view file, const std::string& path) {
+  ::onnx::ModelProto proto = parse_model(file);
+  ExternalData external(path);
+  SourceModel model{decode_body(*proto.mutable_graph(), external), default_opset(proto.opset_import())};
+  for (auto& function : *proto.mutable_functions()) {
+    const OperatorName name{decode_domain(function.domain()), function.name(),
+                            string_field(function, kFunctionOverload)};
+    if (!model.functions.emplace(name, decode_function(function, external)).second) {
+      fail("two functions are named {}", quote(name.type));
+    }
+  }
+  return model;
+}
+
+std::vector<Declaration> read_inputs(std::string_view file) {
+  const ::onnx::ModelProto proto = parse_model(file);
+  std::set<std::string> initialized;
+  for (const auto& tensor : proto.graph().initializer()) initialized.insert(tensor.name());
+  std::vector<Declaration> inputs;
+  for (const auto& input : proto.graph().input()) {
+    if (!initialized.contains(input.name())) inputs.push_back(decode_declaration(input));
+  }
+  return inputs;
+}
+
+Tensor read_tensor(std::string_view file, const std::string& path) {
+  auto proto = parse_file<TensorProto>(file, "an ONNX tensor");
+  if (proto.data_type() == TensorProto::UNDEFINED) fail("it is not an ONNX tensor: it has no data type");
+  ExternalData external(path);
+  return supported(decode_tensor(proto, external), "it");
+}
+
+}  // namespace fg::importer::onnx

@@ -1,0 +1,161 @@
+#include "import/onnx/node.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/quote.h"
+
+namespace fg::importer::onnx {
+
+Node::Node(const NodeDefinition& definition, Attributes attributes, std::vector<std::optional<Term>> inputs,
+           Context context)
+    : definition_(&definition),
+      attributes_(std::move(attributes)),
+      inputs_(std::move(inputs)),
+      context_(std::move(context)),
+      inputs_read_(inputs_.size()) {}
+
+bool Node::has_output(size_t place) const {
+  return place < definition_->outputs.size() && !definition_->outputs[place].empty();
+}
+
+Term Node::input(size_t place) {
+  const std::optional<Term> term = optional_input(place);
+  if (!term) fail("input {} is missing", place);
+  return *term;
+}
+
+std::optional<Term> Node::optional_input(size_t place) {
+  if (place >= inputs_.size()) return std::nullopt;
+  inputs_read_[place] = true;
+  return inputs_[place];
+}
+
+std::vector<Term> Node::inputs() {
+  std::vector<Term> terms = {input(0)};
+  for (size_t place = 1; place < inputs_.size(); ++place) terms.push_back(input(place));
+  return terms;
+}
+
+Tensor Node::known(size_t place) {
+  const Term term = input(place);
+  try {
+    check_table_size(term.elements());
+    return context_.evaluator->evaluate(term.id);
+  } catch (const Error& error) {
+    fail("input {} must be known at compile time, but {}", place, error.what());
+  }
+}
+
+std::vector<int64_t> Node::known_integers(size_t place) {
+  const Term term = input(place);
+  if (!is_integer(term.dtype()) || term.rank() > 1) {
+    fail("input {} must be a list of integers, not {}", place, to_string(term.type()));
+  }
+  return known(place).to_integers();
+}
+
+std::optional<std::vector<int64_t>> Node::optional_known_integers(size_t place) {
+  if (!optional_input(place)) return std::nullopt;
+  return known_integers(place);
+}
+
+int64_t Node::known_integer(size_t place) {
+  const Term term = input(place);
+  if (term.elements() != 1) fail("input {} must be one number, not {}", place, to_string(term.type()));
+  return known(place).to_integers().front();
+}
+
+std::optional<std::vector<int64_t>> Node::moved_list(std::string_view name, size_t place, int64_t since) {
+  return opset() >= since ? optional_known_integers(place) : find<std::vector<int64_t>>(name);
+}
+
+int64_t Node::integer(std::string_view name, int64_t fallback) {
+  return find<int64_t>(name).value_or(fallback);
+}
+
+double Node::real(std::string_view name, float fallback) { return find<float>(name).value_or(fallback); }
+
+std::vector<int64_t> Node::list(std::string_view name, const std::vector<int64_t>& fallback) {
+  return find<std::vector<int64_t>>(name).value_or(fallback);
+}
+
+bool Node::flag(std::string_view name, bool fallback) {
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1) fail("attribute {} is {}, not 0 or 1", name, value);
+  return value == 1;
+}
+
+std::string Node::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
+  std::string value = find<std::string>(name).value_or(std::string(*choices.begin()));
+  if (std::ranges::find(choices, value) == choices.end()) {
+    fail("attribute {} is {}, not one of {}", name, quote(value), fmt::join(choices, ", "));
+  }
+  return value;
+}
+
+std::optional<DType> Node::dtype(std::string_view name) {
+  const std::optional<int64_t> code = find<int64_t>(name);
+  if (!code) return std::nullopt;
+  return supported(decode_dtype(*code), fmt::format("what attribute {} asks for", name));
+}
+
+int64_t Node::axis(int64_t fallback, int64_t rank) { return resolve_axis(integer("axis", fallback), rank); }
+
+void Node::ignore(std::string_view name) { read(name); }
+
+Outputs Node::lower_branch(std::string_view name) {
+  return context_.lower_branch(*required<std::shared_ptr<const Body>>(name));
+}
+
+void Node::check_all_read() const {
+  for (const auto& [name, attribute] : attributes_) {
+    if (!attributes_read_.contains(&attribute)) {
+      fail("attribute {} is not understood at opset {}", quote(name), opset());
+    }
+  }
+  for (size_t place = 0; place < inputs_.size(); ++place) {
+    if (inputs_[place] && !inputs_read_[place])
+      fail("input {} is not understood at opset {}", place, opset());
+  }
+}
+
+const Attribute* Node::read(std::string_view name) {
+  const auto found = attributes_.find(name);
+  if (found == attributes_.end()) return nullptr;
+  if (const auto* unsupported = std::get_if<Unsupported>(&found->second)) {
+    fail("attribute {} is {}, which is not supported", name, unsupported->what);
+  }
+  attributes_read_.insert(&found->second);
+  return &found->second;
+}
+
+void expect_shape(Term x, const Shape& shape, std::string_view role) {
+  if (x.shape() != shape) fail("{} must have shape {}, not {}", role, to_string(shape), to_string(x.shape()));
+}
+
+void expect_rank(Term x, int64_t rank, std::string_view role) {
+  if (x.rank() != rank) fail("{} must have rank {}, not shape {}", role, rank, to_string(x.shape()));
+}
+
+void expect_rank_at_least(Term x, int64_t rank, std::string_view role) {
+  if (x.rank() < rank) fail("{} must have rank {} or more, not shape {}", role, rank, to_string(x.shape()));
+}
+
+void expect_broadcasts_to(Term x, const Shape& shape, std::string_view role) {
+  if (broadcast_shapes(x.shape(), shape) != shape) {
+    fail("{}, of shape {}, does not broadcast to {}", role, to_string(x.shape()), to_string(shape));
+  }
+}
+
+Term as_scalar(Term x, std::string_view role) {
+  if (x.elements() != 1) fail("{} must be one number, not {}", role, to_string(x.type()));
+  return reshape(x, {});
+}
+
+void expect_length(size_t length, int64_t wanted, std::string_view role) {
+  if (static_cast<int64_t>(length) != wanted) fail("{} must have {} entries, not {}", role, wanted, length);
+}
+
+}  // namespace fg::importer::onnx

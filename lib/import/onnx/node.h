@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "import/evaluator.h"
+#include "import/onnx/model.h"
+#include "import/term.h"
+
+namespace fg::importer::onnx {
+
+using Outputs = std::vector<Term>;
+
+/// One node, as its lowering sees it. It notes what the lowering reads, so that nothing is ignored by
+/// accident. Whatever is missing, of the wrong kind or out of range throws an Error, which refuses the node.
+class Node {
+ public:
+  struct Context {
+    int64_t opset = 0;
+    Builder* builder = nullptr;
+    Evaluator* evaluator = nullptr;
+    /// Lowers a branch of the node in place, and gives its outputs.
+    std::function<Outputs(const Body&)> lower_branch;
+  };
+
+  Node(const NodeDefinition& definition, Attributes attributes, std::vector<std::optional<Term>> inputs,
+       Context context);
+
+  int64_t opset() const { return context_.opset; }
+  Builder& builder() const { return *context_.builder; }
+  int64_t output_count() const { return std::ssize(definition_->outputs); }
+  bool has_output(size_t place) const;
+  bool has_attribute(std::string_view name) const { return attributes_.contains(name); }
+
+  Term input(size_t place);
+  std::optional<Term> optional_input(size_t place);
+  /// All of them, and at least one.
+  std::vector<Term> inputs();
+
+  /// The value of an input that must be known at compile time.
+  Tensor known(size_t place);
+  std::vector<int64_t> known_integers(size_t place);
+  std::optional<std::vector<int64_t>> optional_known_integers(size_t place);
+  /// Of an input with one element.
+  int64_t known_integer(size_t place);
+  /// A list that was the attribute `name` until it became an input in opset `since`.
+  std::optional<std::vector<int64_t>> moved_list(std::string_view name, size_t place, int64_t since);
+
+  template <typename Kind>
+  std::optional<Kind> find(std::string_view name) {
+    const Attribute* attribute = read(name);
+    if (attribute == nullptr) return std::nullopt;
+    if (!std::holds_alternative<Kind>(*attribute)) fail("attribute {} is of the wrong type", name);
+    return std::get<Kind>(*attribute);
+  }
+  template <typename Kind>
+  Kind required(std::string_view name) {
+    std::optional<Kind> value = find<Kind>(name);
+    if (!value) fail("attribute {} is missing", name);
+    return *value;
+  }
+  int64_t integer(std::string_view name, int64_t fallback);
+  double real(std::string_view name, float fallback);
+  std::vector<int64_t> list(std::string_view name, const std::vector<int64_t>& fallback);
+  /// An integer that is 0 or 1.
+  bool flag(std::string_view name, bool fallback = false);
+  /// A string that is one of `choices`, the first of which is the default.
+  std::string choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  /// An integer that names a data type.
+  std::optional<DType> dtype(std::string_view name);
+  /// The attribute `axis`, resolved against `rank`.
+  int64_t axis(int64_t fallback, int64_t rank);
+  /// For an attribute that has no bearing on the result.
+  void ignore(std::string_view name);
+
+  Outputs lower_branch(std::string_view name);
+
+  /// Throws if the lowering left an attribute or an input unread.
+  void check_all_read() const;
+
+ private:
+  const Attribute* read(std::string_view name);
+
+  const NodeDefinition* definition_;
+  Attributes attributes_;
+  std::vector<std::optional<Term>> inputs_;
+  Context context_;
+  std::set<const Attribute*> attributes_read_;
+  std::vector<bool> inputs_read_;
+};
+
+/// Each throws an Error that calls the term by its `role`, as in "the bias".
+void expect_shape(Term x, const Shape& shape, std::string_view role);
+void expect_rank(Term x, int64_t rank, std::string_view role);
+void expect_rank_at_least(Term x, int64_t rank, std::string_view role);
+/// That `x` stretches to `shape`, and no further.
+void expect_broadcasts_to(Term x, const Shape& shape, std::string_view role);
+/// The term, of one element, at rank 0.
+Term as_scalar(Term x, std::string_view role);
+
+void expect_length(size_t length, int64_t wanted, std::string_view role);
+
+}  // namespace fg::importer::onnx

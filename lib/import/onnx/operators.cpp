@@ -1,0 +1,48 @@
+#include "import/onnx/operators.h"
+
+#include "graph/quote.h"
+#include "import/onnx/onnx.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+const std::map<std::string_view, const Operator*>& operator_table() {
+  static const auto table = [] {
+    std::map<std::string_view, const Operator*> rows;
+    for (const auto family :
+         {activation_operators(), attention_operators(), constant_operators(), convolution_operators(),
+          elementwise_operators(), indexing_operators(), matrix_operators(), normalization_operators(),
+          pooling_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
+          sampling_operators(), shape_operators(), slicing_operators()}) {
+      for (const Operator& row : family)
+        ensure(rows.emplace(row.type, &row).second, "an operator has one row");
+    }
+    return rows;
+  }();
+  return table;
+}
+
+}  // namespace
+
+const Operator& find_operator(const OperatorName& name, std::optional<int64_t> opset) {
+  if (!name.domain.empty()) fail("operators of domain {} are not supported", quote(name.domain));
+  const auto found = operator_table().find(name.type);
+  if (found == operator_table().end() || !name.overload.empty()) fail("the operator is not supported");
+  if (!opset) fail("the model names no opset for the default domain");
+  const Operator& row = *found->second;
+  if (*opset < row.first_opset || *opset > row.last_opset) {
+    fail("the operator is supported in opsets {} to {}, and the model has opset {}", row.first_opset,
+         row.last_opset, *opset);
+  }
+  return row;
+}
+
+}  // namespace fg::importer::onnx
+
+std::string fg::onnx_operator_table() {
+  std::string text = "| Operator | Opsets | Notes |\n| --- | --- | --- |\n";
+  for (const auto& [type, row] : importer::onnx::operator_table()) {
+    text += fmt::format("| {} | {}-{} | {} |\n", type, row->first_opset, row->last_opset, row->note);
+  }
+  return text;
+}

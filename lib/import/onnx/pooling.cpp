@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "import/formulas.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/window.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+struct PoolWindow {
+  /// Its padding includes the overhang that `ceil_mode` adds at the end.
+  Window window;
+  Shape declared_pad_after;
+};
+
+PoolWindow read_pool_window(Node& node, Term x) {
+  expect_rank_at_least(x, 3, "the input");
+  Window window = read_window(node, sizes(x, 2, x.rank()), node.required<Shape>("kernel_shape"));
+  const Shape declared = window.pad_after;
+  if (!node.flag("ceil_mode")) return {window, declared};
+  for (size_t axis = 0; axis < declared.size(); ++axis) {
+    const int64_t input_end = window.pad_before[axis] + x.shape()[axis + 2];
+    const int64_t slack = input_end + declared[axis] - extent(window, axis);
+    const int64_t stride = window.strides[axis];
+    if (slack <= -stride) continue;
+    // The last window must start before the input ends.
+    int64_t last_start = round_up(slack, stride);
+    if (last_start >= input_end) last_start -= stride;
+    window.pad_after[axis] = std::max<int64_t>(last_start + extent(window, axis) - input_end, 0);
+    if (last_start > slack && node.find<std::string>("auto_pad") == "VALID") {
+      fail(
+          "with ceil_mode and auto_pad VALID, the specification and its runtimes differ on the output's "
+          "size");
+    }
+  }
+  return {window, declared};
+}
+
+Term pool(Reducer reducer, Term x, const Window& window) {
+  return x.with(x.builder->add(Pool{reducer, window}, {x.id}));
+}
+
+/// The taps of one window that fall in a range of the input.
+struct TapRange {
+  /// The input position of tap 0.
+  int64_t origin = 0;
+  int64_t first = 0;
+  int64_t end = 0;
+};
+
+TapRange taps_within(const Window& window, int64_t axis, int64_t output, int64_t begin, int64_t end) {
+  const int64_t origin = output * window.strides[axis] - window.pad_before[axis];
+  const auto taps_before = [&](int64_t position) {
+    return std::min(divide_up(std::max<int64_t>(position - origin, 0), window.dilations[axis]),
+                    window.size[axis]);
+  };
+  return {origin, taps_before(begin), taps_before(end)};
+}
+
+/// The number of elements that each sum of a channels-last pool is over. It has size 1 where that does not
+/// vary.
+Term divisors(Term x, Term sums, const PoolWindow& pooled, bool count_padding) {
+  Shape shape;
+  std::vector<double> numbers = {1};
+  for (int64_t axis = 0; axis < x.rank() - 2; ++axis) {
+    const int64_t begin = count_padding ? -pooled.window.pad_before[axis] : 0;
+    const int64_t end = x.size(axis + 1) + (count_padding ? pooled.declared_pad_after[axis] : 0);
+    check_table_size(sums.size(axis + 1));
+    Shape counts;
+    for (int64_t output = 0; output < sums.size(axis + 1); ++output) {
+      const TapRange taps = taps_within(pooled.window, axis, output, begin, end);
+      counts.push_back(taps.end - taps.first);
+    }
+    if (std::ranges::adjacent_find(counts, std::not_equal_to()) == counts.end()) counts.resize(1);
+    shape.push_back(std::ssize(counts));
+    check_table_size(element_count(shape));
+    std::vector<double> products;
+    for (const double number : numbers) {
+      for (const int64_t count : counts) products.push_back(number * static_cast<double>(count));
+    }
+    numbers = std::move(products);
+  }
+  shape = numbers.size() == 1 ? Shape() : joined({{1}, shape, {1}});
+  return constant(*x.builder, Tensor::from_doubles({x.dtype(), shape}, numbers));
+}
+
+Outputs lower_average_pool(Node& node) {
+  const PoolWindow pooled = read_pool_window(node, node.input(0));
+  const Term x = widen(to_channels_last(node.input(0)));
+  const Term sums = pool(Reducer::Sum, x, pooled.window);
+  const Term means = sums / divisors(x, sums, pooled, node.flag("count_include_pad"));
+  return {to_channels_first(cast(means, node.input(0).dtype()))};
+}
+
+/// The `[N, C, outputs.., taps]` elements of each window. A tap in the padding repeats the nearest real tap.
+Term unfold(Term x, const Window& window, const Shape& outputs) {
+  Shape split = sizes(x, 0, 2);
+  Axes output_axes;
+  Axes tap_axes;
+  for (int64_t axis = 0; axis < std::ssize(outputs); ++axis) {
+    check_table_size(checked_product({outputs[axis], window.size[axis]}));
+    std::vector<int64_t> positions;
+    for (int64_t output = 0; output < outputs[axis]; ++output) {
+      const TapRange real = taps_within(window, axis, output, 0, x.size(axis + 2));
+      if (real.first == real.end) fail("a window lies wholly in the padding, so it has no index");
+      for (int64_t tap = 0; tap < window.size[axis]; ++tap) {
+        positions.push_back(real.origin + std::clamp(tap, real.first, real.end - 1) * window.dilations[axis]);
+      }
+    }
+    x = take(x, axis + 2, positions);
+    split.insert(split.end(), {outputs[axis], window.size[axis]});
+    output_axes.push_back(2 * axis + 2);
+    tap_axes.push_back(2 * axis + 3);
+  }
+  return reshape(transpose(reshape(x, split), joined({{0, 1}, output_axes, tap_axes})),
+                 joined({sizes(x, 0, 2), outputs, {element_count(window.size)}}));
+}
+
+/// Where in the whole of `x` each window's maximum lies.
+Term max_positions(Term x, const Window& window, const Shape& shape, bool column_major) {
+  const Shape outputs(shape.begin() + 2, shape.end());
+  const Shape image = sizes(x, 2, x.rank());
+  View order = dense_view(image);
+  if (column_major) {
+    order.strides = dense_strides(Shape(image.rbegin(), image.rend()));
+    std::ranges::reverse(order.strides);
+  }
+  const Term places = read_view(iota(*x.builder, element_count(image)), order, joined({{1, 1}, image}));
+  const Term best = reduce(Reducer::ArgMax, unfold(x, window, outputs), {-1});
+  const Term within_image = reshape(gather(unfold(places, window, outputs), best, x.rank()), shape);
+  const Term images =
+      reshape(iota(*x.builder, x.size(0) * x.size(1)), joined({sizes(x, 0, 2), Shape(image.size(), 1)}));
+  return images * static_cast<double>(element_count(image)) + within_image;
+}
+
+Outputs lower_max_pool(Node& node) {
+  const Term x = node.input(0);
+  const Window window = read_pool_window(node, x).window;
+  const bool column_major = node.flag("storage_order");
+  const Term y = to_channels_first(pool(Reducer::Max, to_channels_last(x), window));
+  if (!node.has_output(1)) return {y};
+  return {y, max_positions(x, window, y.shape(), column_major)};
+}
+
+/// The p-norm of the node's input, over whatever `add_up` sums.
+template <typename Summation>
+Term lp_norm(Node& node, Summation add_up) {
+  const Term x = widen(node.input(0));
+  const auto p = static_cast<double>(node.integer("p", 2));
+  if (p < 1) fail("attribute p is {}", p);
+  const Term norm =
+      p == 2 ? sqrt(add_up(x * x)) : apply(Function::Pow, {add_up(apply(Function::Pow, {abs(x), p})), 1 / p});
+  return cast(norm, node.input(0).dtype());
+}
+
+Outputs lower_lp_pool(Node& node) {
+  const Window window = read_pool_window(node, node.input(0)).window;
+  return {lp_norm(
+      node, [&](Term x) { return to_channels_first(pool(Reducer::Sum, to_channels_last(x), window)); })};
+}
+
+Axes spatial_axes(Term x) {
+  expect_rank_at_least(x, 2, "the input");
+  return axis_range(2, x.rank());
+}
+
+Outputs lower_global_average_pool(Node& node) {
+  const Term x = node.input(0);
+  return {cast(mean(widen(x), spatial_axes(x)), x.dtype())};
+}
+
+Outputs lower_global_max_pool(Node& node) {
+  return {reduce(Reducer::Max, node.input(0), spatial_axes(node.input(0)))};
+}
+
+Outputs lower_global_lp_pool(Node& node) {
+  return {lp_norm(node, [](Term x) { return sum(x, spatial_axes(x)); })};
+}
+
+constexpr std::string_view kCeilMode =
+    "`ceil_mode` with `auto_pad` VALID is refused where it would add a window.";
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", 1, lower_average_pool, kCeilMode}, {"GlobalAveragePool", 1, lower_global_average_pool},
+    {"GlobalLpPool", 2, lower_global_lp_pool},         {"GlobalMaxPool", 1, lower_global_max_pool},
+    {"LpPool", 2, lower_lp_pool, kCeilMode},           {"MaxPool", 1, lower_max_pool, kCeilMode},
+};
+
+}  // namespace
+
+std::span<const Operator> pooling_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

@@ -1,0 +1,263 @@
+// Recurrent layers, unrolled over time. The inputs of all steps go through one product, before the loop.
+#include <algorithm>
+#include <deque>
+
+#include "graph/quote.h"
+#include "import/formulas.h"
+#include "import/onnx/operators.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+using Activation = std::function<Term(Term)>;
+
+/// `alpha` and `beta` each give the next of the node's parameters, or their argument if none is left.
+template <typename Next>
+Activation named_activation(std::string name, Next alpha, Next beta) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (name == "relu") return [](Term x) { return max(x, 0.0); };
+  if (name == "tanh") return [](Term x) { return tanh(x); };
+  if (name == "sigmoid") return sigmoid;
+  if (name == "softsign") return softsign;
+  if (name == "softplus") return softplus;
+  if (name == "affine") return [a = alpha(1), b = beta(0)](Term x) { return x * a + b; };
+  if (name == "leakyrelu") return [a = alpha(0.01)](Term x) { return leaky_relu(x, a); };
+  if (name == "thresholdedrelu") return [a = alpha(1)](Term x) { return thresholded_relu(x, a); };
+  if (name == "scaledtanh") return [a = alpha(1), b = beta(1)](Term x) { return tanh(x * b) * a; };
+  if (name == "hardsigmoid") return [a = alpha(0.2), b = beta(0.5)](Term x) { return hard_sigmoid(x, a, b); };
+  if (name == "elu") return [a = alpha(1)](Term x) { return elu(x, a); };
+  fail("activation {} is not understood", quote(name));
+}
+
+/// Those of the first direction, then those of the second.
+std::vector<Activation> read_activations(Node& node, const std::vector<std::string>& defaults,
+                                         int64_t directions) {
+  std::vector<std::string> names = defaults;
+  if (directions == 2) names.insert(names.end(), defaults.begin(), defaults.end());
+  const int64_t needed = std::ssize(names);
+  names = node.find<std::vector<std::string>>("activations").value_or(names);
+  // RNN's default names two whatever the direction, and exporters write it out.
+  if (needed == 1 && names.size() == 2) names.pop_back();
+  expect_length(names.size(), needed, "activations");
+
+  const auto read = [&](std::string_view name) {
+    const auto numbers = node.find<std::vector<float>>(name).value_or(std::vector<float>());
+    return std::deque<double>(numbers.begin(), numbers.end());
+  };
+  const auto taker = [](std::deque<double>& numbers) {
+    return [&numbers](double number) {
+      if (numbers.empty()) return number;
+      number = numbers.front();
+      numbers.pop_front();
+      return number;
+    };
+  };
+  std::deque<double> alphas = read("activation_alpha");
+  std::deque<double> betas = read("activation_beta");
+  std::vector<Activation> activations;
+  activations.reserve(names.size());
+  for (const std::string& name : names)
+    activations.push_back(named_activation(name, taker(alphas), taker(betas)));
+  return activations;
+}
+
+/// What one direction of a layer has for its steps.
+struct Direction {
+  int64_t index = 0;
+  int64_t hidden = 0;
+  /// [gates · hidden, hidden]
+  Term recurrence;
+  /// [gates · hidden]
+  Term recurrence_bias;
+  std::span<const Activation> activations;
+  std::optional<float> clip;
+
+  /// A run of gates, from a term that has them all side by side on its last axis.
+  Term gates(Term all, int64_t first, int64_t count = 1) const {
+    return slice(all, -1, first * hidden, count * hidden);
+  }
+  /// What the hidden state `h` adds to a run of gates.
+  Term recur(Term h, int64_t first, int64_t count) const {
+    const Term product =
+        matmul(h, slice(recurrence, 0, first * hidden, count * hidden), {.transpose_b = true});
+    return product + gates(recurrence_bias, first, count);
+  }
+  Term activate(size_t which, Term x) const { return activations[which](clip ? clamp(x, -*clip, *clip) : x); }
+};
+
+/// The hidden state and, for an LSTM, the cell. Each is [batch, hidden].
+using State = std::vector<Term>;
+
+struct Cell {
+  int64_t gates = 0;
+  size_t states = 0;
+  std::vector<std::string> default_activations;
+  /// The next state, from what this step's input adds to the gates.
+  std::function<State(const Direction&, Term, const State&)> step;
+};
+
+/// A layer's operands, with time as the first axis and the direction as the first of the weights and states.
+struct Layer {
+  std::string direction;
+  int64_t directions = 1;
+  int64_t hidden = 0;
+  Term x;
+  Term weights;
+  Term recurrence;
+  Term bias;
+  std::optional<Term> lengths;
+  State initial;
+  std::vector<Activation> activations;
+  std::optional<float> clip;
+};
+
+/// Zeros, if the input is left out.
+Term checked_input(Node& node, size_t place, const Shape& shape, std::string_view role) {
+  const std::optional<Term> given = node.optional_input(place);
+  if (!given) return broadcast(scalar(widen(node.input(0)), 0), shape);
+  expect_shape(*given, shape, role);
+  return widen(*given);
+}
+
+Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
+  Layer layer{node.choice("direction", {"forward", "reverse", "bidirectional"})};
+  layer.directions = layer.direction == "bidirectional" ? 2 : 1;
+  layer.hidden = node.integer("hidden_size", node.input(2).size(-1));
+  expect_rank(node.input(0), 3, "X");
+  layer.x = move_axis(widen(node.input(0)), batch_first ? 1 : 0, 0);
+  if (layer.x.size(0) == 0) fail("the sequence is empty");
+  check_unrolling(layer.x.size(0) * layer.directions);
+
+  const int64_t batch = layer.x.size(1);
+  const int64_t width = checked_product({cell.gates, layer.hidden});
+  expect_shape(node.input(1), {layer.directions, width, layer.x.size(2)}, "W");
+  expect_shape(node.input(2), {layer.directions, width, layer.hidden}, "R");
+  layer.weights = widen(node.input(1));
+  layer.recurrence = widen(node.input(2));
+  layer.bias = checked_input(node, 3, {layer.directions, 2 * width}, "B");
+  if (node.optional_input(4)) layer.lengths = unsqueeze(checked_input(node, 4, {batch}, "sequence_lens"), 1);
+  const Shape state = batch_first ? Shape{batch, layer.directions, layer.hidden}
+                                  : Shape{layer.directions, batch, layer.hidden};
+  for (size_t place = 0; place < cell.states; ++place) {
+    layer.initial.push_back(
+        move_axis(checked_input(node, 5 + place, state, "an initial state"), batch_first ? 1 : 0, 0));
+  }
+  layer.activations = read_activations(node, cell.default_activations, layer.directions);
+  layer.clip = node.find<float>("clip");
+  return layer;
+}
+
+Term entry(Term x, int64_t index) { return reshape(slice(x, 0, index, 1), sizes(x, 1, x.rank())); }
+
+/// The hidden states of all steps, and then the last state.
+Outputs run_direction(const Layer& layer, const Cell& cell, int64_t index) {
+  const int64_t width = cell.gates * layer.hidden;
+  const size_t count = cell.default_activations.size();
+  const Term bias = entry(layer.bias, index);
+  const Direction direction{index,
+                            layer.hidden,
+                            entry(layer.recurrence, index),
+                            slice(bias, 0, width, width),
+                            std::span(layer.activations).subspan(index * count, count),
+                            layer.clip};
+  const Term product = matmul(layer.x, entry(layer.weights, index), {.transpose_b = true});
+  const Term from_inputs = product + slice(bias, 0, 0, width);
+
+  State state;
+  for (const Term initial : layer.initial) state.push_back(entry(initial, index));
+  std::vector<int64_t> times = axis_range(0, layer.x.size(0));
+  if (index == 1 || layer.direction == "reverse") std::ranges::reverse(times);
+  std::vector<Term> history(times.size());
+  for (const int64_t time : times) {
+    State next = cell.step(direction, entry(from_inputs, time), state);
+    history[time] = next.front();
+    if (layer.lengths) {
+      // Past its end, a sequence keeps its state and gives zeros.
+      const Term active = static_cast<double>(time) < *layer.lengths;
+      history[time] = select(active, next.front(), 0.0);
+      for (size_t place = 0; place < next.size(); ++place)
+        next[place] = select(active, next[place], state[place]);
+    }
+    state = std::move(next);
+  }
+  state.insert(state.begin(), stack(history, 0));
+  return state;
+}
+
+Outputs unroll(Node& node, const Cell& cell) {
+  const bool batch_first = node.flag("layout");
+  const Layer layer = read_layer(node, cell, batch_first);
+  std::vector<std::vector<Term>> parts(cell.states + 1);
+  for (int64_t index = 0; index < layer.directions; ++index) {
+    const Outputs results = run_direction(layer, cell, index);
+    for (size_t place = 0; place < parts.size(); ++place) parts[place].push_back(results[place]);
+  }
+  Outputs outputs;
+  for (const std::vector<Term>& by_direction : parts) {
+    const Term output = cast(stack(by_direction, -3), node.input(0).dtype());
+    outputs.push_back(batch_first ? move_axis(output, -2, 0) : output);
+  }
+  return outputs;
+}
+
+Outputs lower_rnn(Node& node) {
+  const auto step = [](const Direction& direction, Term input, const State& state) -> State {
+    return {direction.activate(0, input + direction.recur(state[0], 0, 1))};
+  };
+  return unroll(node, {1, 1, {"Tanh"}, step});
+}
+
+/// The gates are update, reset and candidate.
+Outputs lower_gru(Node& node) {
+  const bool reset_last = node.integer("linear_before_reset", 0) != 0;
+  const auto step = [&](const Direction& direction, Term input, const State& state) -> State {
+    const Term h = state[0];
+    const Term recurred = direction.recur(h, 0, reset_last ? 3 : 2);
+    const Term own = direction.gates(input, 0, 2);
+    const Term both = direction.activate(0, own + direction.gates(recurred, 0, 2));
+    const Term update = direction.gates(both, 0);
+    const Term reset = direction.gates(both, 1);
+    const Term memory = reset_last ? reset * direction.gates(recurred, 2) : direction.recur(reset * h, 2, 1);
+    const Term candidate = direction.activate(1, direction.gates(input, 2) + memory);
+    const Term kept = update * h;
+    return {(1.0 - update) * candidate + kept};
+  };
+  return unroll(node, {3, 1, {"Sigmoid", "Tanh"}, step});
+}
+
+/// The gates are input, output, forget and candidate. The first three may look at the cell through a
+/// peephole.
+Outputs lower_lstm(Node& node) {
+  const bool coupled = node.flag("input_forget");
+  const std::optional<Term> peepholes = node.optional_input(7);
+  if (peepholes) expect_shape(*peepholes, {node.input(2).size(0), 3 * node.input(2).size(-1)}, "P");
+  const auto step = [&](const Direction& direction, Term input, const State& state) -> State {
+    const Term all = input + direction.recur(state[0], 0, 4);
+    const auto gate = [&](int64_t which, Term cell) {
+      const Term x = direction.gates(all, which);
+      if (!peepholes) return direction.activate(0, x);
+      return direction.activate(0,
+                                x + cell * widen(direction.gates(entry(*peepholes, direction.index), which)));
+    };
+    const Term admit = gate(0, state[1]);
+    const Term kept = (coupled ? 1.0 - admit : gate(2, state[1])) * state[1];
+    const Term cell = kept + admit * direction.activate(1, direction.gates(all, 3));
+    const Term emit = gate(1, cell);
+    return {emit * direction.activations[2](cell), cell};
+  };
+  return unroll(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step});
+}
+
+constexpr std::string_view kUnrolled = "Unrolled over time.";
+
+constexpr Operator kOperators[] = {
+    {"GRU", 7, lower_gru, kUnrolled},
+    {"LSTM", 7, lower_lstm, kUnrolled},
+    {"RNN", 7, lower_rnn, kUnrolled},
+};
+
+}  // namespace
+
+std::span<const Operator> recurrent_operators() { return kOperators; }
+
+}  // namespace fg::importer::onnx

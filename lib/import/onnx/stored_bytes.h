@@ -1,0 +1,31 @@
+// Tensors over the bytes that a model stores, in its own file or beside it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "graph/mapped_file.h"
+#include "graph/tensor.h"
+
+namespace fg::importer::onnx {
+
+/// Shares the bytes, which must be just as many as the type needs.
+Tensor tensor_over(const TensorType& type, const std::shared_ptr<const std::string>& bytes);
+
+/// The files of weights beside a model, each mapped once.
+class ExternalData {
+ public:
+  explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
+
+  /// From a TensorProto's `external_data` entries. A location outside the model's folder is an Error.
+  Tensor read(const TensorType& type, const std::map<std::string, std::string>& entries);
+
+ private:
+  const SharedBytes& open(const std::string& location);
+
+  std::string model_path_;
+  std::map<std::string, SharedBytes> files_;
+};
+
+}  // namespace fg::importer::onnx

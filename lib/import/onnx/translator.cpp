@@ -1,0 +1,196 @@
+#include "import/onnx/translator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/quote.h"
+#include "import/onnx/operators.h"
+
+namespace fg::importer::onnx {
+namespace {
+
+/// Functions that call functions let a small file ask for any amount of work.
+constexpr size_t kMaxExpansion = 1'000'000;
+constexpr int kMaxDepth = 64;
+
+/// Ends the import, where another Error refuses only its node.
+class LimitError : public Error {
+ public:
+  using Error::Error;
+};
+
+void check_expansion(size_t count, std::string_view things) {
+  if (count > kMaxExpansion) {
+    throw LimitError(fmt::format("it expands to more than the limit of {} {}", kMaxExpansion, things));
+  }
+}
+
+/// The node's attributes, with references replaced by the arguments of the call that it is in.
+Attributes resolve_attributes(const NodeDefinition& node, const Attributes* arguments) {
+  Attributes attributes;
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* reference = std::get_if<Reference>(&attribute);
+    if (reference == nullptr) {
+      attributes.emplace(name, attribute);
+    } else if (arguments == nullptr) {
+      fail("attribute {} refers to a function's attribute, outside any function", quote(name));
+    } else if (arguments->contains(reference->name)) {
+      attributes.emplace(name, arguments->at(reference->name));
+    }
+  }
+  return attributes;
+}
+
+}  // namespace
+
+Translator::Translator(const SourceModel& model, Builder& builder, Evaluator& evaluator)
+    : model_(&model), builder_(&builder), evaluator_(&evaluator), main_{&model.body, nullptr, model.opset} {}
+
+void Translator::bind(const std::string& name, std::variant<Unsupported, Term> value) {
+  std::visit([&](const auto& kind) { main_.values[name] = kind; }, value);
+}
+
+Outputs Translator::translate(const Schedule& plan, const std::vector<std::string>& wanted) {
+  lower_nodes(plan, main_);
+  if (!refusals_.empty()) throw Error(describe_refusals());
+  return look_up_outputs(wanted, main_);
+}
+
+void Translator::lower_nodes(const Schedule& plan, Scope& scope) {
+  for (const size_t place : plan.nodes) {
+    const NodeDefinition& node = scope.body->nodes[place];
+    const std::string name =
+        scope.prefix + (node.name.empty() ? fmt::format("{}_{}", node.op.type, place) : node.name);
+    for (const std::string& output : node.outputs) scope.values[output] = Blocked{};
+    try {
+      bind_outputs(node, lower_node(node, name, scope), scope);
+    } catch (const Blocked&) {
+      // The node at fault has been reported.
+    } catch (const LimitError&) {
+      throw;
+    } catch (const Error& error) {
+      refusals_[{node.op.type, error.what()}].push_back(quote(name));
+    }
+    check_expansion(builder_->graph().commands.size(), "commands");
+  }
+}
+
+Outputs Translator::lower_node(const NodeDefinition& node, const std::string& name, Scope& scope) {
+  if (const auto function = model_->functions.find(node.op); function != model_->functions.end()) {
+    return call(function->second, node, name, scope);
+  }
+  // This comes before the inputs, so that an unknown operator is reported even behind a refused node.
+  const Operator& row = find_operator(node.op, scope.opset);
+  const auto lower_branch = [&](const Body& body) {
+    if (!body.inputs.empty()) fail("a branch takes no inputs");
+    return lower_inner({&body, &scope, scope.opset, scope.arguments, name + "/", scope.depth + 1});
+  };
+  Node reader(node, resolve_attributes(node, scope.arguments), look_up_inputs(node, scope),
+              {scope.opset.value_or(0), builder_, evaluator_, lower_branch});
+  builder_->set_sources({name});
+  Outputs outputs = row.lower(reader);
+  reader.check_all_read();
+  return outputs;
+}
+
+Outputs Translator::call(const LocalFunction& function, const NodeDefinition& node, const std::string& name,
+                         Scope& caller) {
+  Attributes arguments = resolve_attributes(node, caller.arguments);
+  for (const auto& [key, argument] : arguments) {
+    if (std::ranges::count(function.attribute_names, key) == 0) {
+      fail("the function has no attribute {}", quote(key));
+    }
+    if (std::holds_alternative<std::shared_ptr<const Body>>(argument)) {
+      fail("attribute {} passes a graph to a function, which is not supported", quote(key));
+    }
+  }
+  arguments.insert(function.defaults.begin(), function.defaults.end());
+
+  const std::vector<Declaration>& parameters = function.body.inputs;
+  std::vector<std::optional<Term>> inputs = look_up_inputs(node, caller);
+  if (inputs.size() > parameters.size()) {
+    fail("the function takes {} inputs, not {}", parameters.size(), inputs.size());
+  }
+  inputs.resize(parameters.size());
+  Scope scope{&function.body, nullptr,    function.opset ? function.opset : model_->opset,
+              &arguments,     name + "/", caller.depth + 1};
+  for (size_t place = 0; place < inputs.size(); ++place) {
+    const std::optional<Term>& input = inputs[place];
+    scope.values[parameters[place].name] = input ? Binding(*input) : Absent{};
+  }
+  return lower_inner(std::move(scope));
+}
+
+Outputs Translator::lower_inner(Scope scope) {
+  if (scope.depth > kMaxDepth) {
+    throw LimitError(fmt::format("its functions and branches nest deeper than the limit of {}", kMaxDepth));
+  }
+  inner_nodes_ += scope.body->nodes.size();
+  check_expansion(inner_nodes_, "nodes");
+  const std::vector<std::string> wanted = output_names(*scope.body);
+  lower_nodes(schedule(*scope.body, wanted), scope);
+  return look_up_outputs(wanted, scope);
+}
+
+void Translator::bind_outputs(const NodeDefinition& node, const Outputs& outputs, Scope& scope) {
+  for (size_t place = outputs.size(); place < node.outputs.size(); ++place) {
+    if (!node.outputs[place].empty()) fail("output {} is not supported", place);
+  }
+  for (size_t place = 0; place < std::min(outputs.size(), node.outputs.size()); ++place) {
+    scope.values[node.outputs[place]] = outputs[place];
+    std::string& label = builder_->graph().values[index_of(outputs[place].id)].name;
+    if (label.empty()) label = node.outputs[place];
+  }
+}
+
+std::optional<Term> Translator::look_up(const std::string& name, Scope& scope) {
+  if (name.empty()) return std::nullopt;
+  Scope* owner = &scope;
+  while (!owner->values.contains(name) && !owner->body->initializers.contains(name)) {
+    owner = owner->outer;
+    if (owner == nullptr) fail("the model has no value named {}", quote(name));
+  }
+  if (!owner->values.contains(name)) {
+    const Term term = constant(*builder_, supported(owner->body->initializers.at(name), quote(name)));
+    builder_->graph().values[index_of(term.id)].name = name;
+    owner->values[name] = term;
+  }
+
+  const Binding& binding = owner->values.at(name);
+  if (std::holds_alternative<Blocked>(binding)) throw Blocked{};
+  if (std::holds_alternative<Absent>(binding)) return std::nullopt;
+  if (const auto* unsupported = std::get_if<Unsupported>(&binding)) {
+    return supported<Term>(*unsupported, quote(name));
+  }
+  return std::get<Term>(binding);
+}
+
+std::vector<std::optional<Term>> Translator::look_up_inputs(const NodeDefinition& node, Scope& scope) {
+  std::vector<std::optional<Term>> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const std::string& name : node.inputs) inputs.push_back(look_up(name, scope));
+  return inputs;
+}
+
+Outputs Translator::look_up_outputs(const std::vector<std::string>& names, Scope& scope) {
+  Outputs outputs;
+  for (const std::string& name : names) {
+    const std::optional<Term> term = look_up(name, scope);
+    if (!term) fail("output {} has no value", quote(name));
+    outputs.push_back(*term);
+  }
+  return outputs;
+}
+
+std::string Translator::describe_refusals() const {
+  size_t count = 0;
+  std::string lines;
+  for (const auto& [cause, names] : refusals_) {
+    count += names.size();
+    lines += fmt::format("\n  {} {}: {}", escape(cause.first), fmt::join(names, ", "), cause.second);
+  }
+  return fmt::format("{} refused:{}", count == 1 ? "1 node is" : fmt::format("{} nodes are", count), lines);
+}
+
+}  // namespace fg::importer::onnx

@@ -1,0 +1,109 @@
+// Notation in which importers write an operator as a formula: `exp(x - top) / total` appends three commands.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "graph/builder.h"
+
+namespace fg::importer {
+
+using Axes = std::vector<int64_t>;
+
+/// A value, with the builder that appends what is computed from it.
+struct Term {
+  Builder* builder = nullptr;
+  ValueId id{};
+
+  TensorType type() const { return builder->type(id); }
+  Shape shape() const { return builder->shape(id); }
+  DType dtype() const { return builder->dtype(id); }
+  int64_t rank() const { return builder->graph().type(id).rank(); }
+  int64_t elements() const { return builder->graph().type(id).elements(); }
+  /// A negative axis counts from the end, and one out of range is an Error.
+  int64_t size(int64_t axis) const;
+  /// Another value of the same graph.
+  Term with(ValueId other) const { return {builder, other}; }
+};
+
+/// A number takes the dtype of the terms beside it.
+using Operand = std::variant<Term, double>;
+
+/// The place of an axis that may count from the end. One out of range is an Error.
+int64_t resolve_axis(int64_t axis, int64_t rank);
+/// In the order given. A repeated axis is an Error.
+Axes resolve_axes(const Axes& axes, int64_t rank);
+/// From `first` up to, but without, `end`.
+Axes axis_range(int64_t first, int64_t end);
+/// The sizes of the axes from `first` up to, but without, `end`.
+Shape sizes(Term x, int64_t first, int64_t end);
+Shape joined(std::initializer_list<Shape> parts);
+
+/// Sizes from a model may be any number, so arithmetic on them gives an Error where it would overflow.
+int64_t checked_sum(int64_t a, int64_t b);
+int64_t checked_product(const Shape& factors);
+/// Refuses, before the work is done, a table of indices or weights that is longer than any real model needs.
+void check_table_size(int64_t entries);
+/// Likewise for a loop whose every step appends commands.
+void check_unrolling(int64_t steps);
+
+Term constant(Builder& builder, Tensor tensor);
+Term integers(Builder& builder, const std::vector<int64_t>& numbers);
+/// 0, 1, ..., count - 1, as i64.
+Term iota(Builder& builder, int64_t count);
+/// Of rank 0 and of the dtype of `like`. A fraction for an integer dtype is an Error.
+Term scalar(Term like, double number);
+
+Term apply(Function function, const std::vector<Operand>& operands);
+Term cast(Term x, DType dtype);
+/// Half-precision floats become f32.
+Term widen(Term x);
+
+Term operator+(Operand a, Operand b);
+Term operator-(Operand a, Operand b);
+Term operator*(Operand a, Operand b);
+Term operator/(Operand a, Operand b);
+Term operator<(Operand a, Operand b);
+Term operator<=(Operand a, Operand b);
+Term operator&(Term a, Term b);
+Term operator-(Term x);
+Term equal(Operand a, Operand b);
+Term max(Term a, Operand b);
+Term min(Term a, Operand b);
+Term clamp(Term x, Operand low, Operand high);
+Term select(Term condition, Operand if_true, Operand if_false);
+Term abs(Term x);
+Term exp(Term x);
+Term log(Term x);
+Term sqrt(Term x);
+Term tanh(Term x);
+Term sigmoid(Term x);
+
+/// Over axes in any order, which stay with size 1. No axes leave `x` as it is.
+Term reduce(Reducer reducer, Term x, Axes axes);
+Term sum(Term x, const Axes& axes);
+Term matmul(Term a, Term b, Matmul form = {});
+Term gather(Term data, Term indices, int64_t axis);
+
+// The functions that move data append nothing where they would change nothing.
+
+Term reshape(Term x, const Shape& shape);
+Term unsqueeze(Term x, int64_t axis);
+/// Lays a vector along one axis of `rank`, for broadcasting.
+Term along(Term vector, int64_t axis, int64_t rank);
+Term transpose(Term x, const Axes& permutation);
+Term move_axis(Term x, int64_t from, int64_t to);
+Term broadcast(Term x, const Shape& shape);
+Term slice(Term x, int64_t axis, int64_t start, int64_t count, int64_t step = 1);
+Term flip(Term x, const Axes& axes);
+Term concat(const std::vector<Term>& pieces, int64_t axis);
+/// Joins terms of one shape along a new axis.
+Term stack(const std::vector<Term>& pieces, int64_t axis);
+/// Pads one axis. No amount is negative.
+Term pad(Term x, int64_t axis, int64_t before, int64_t after, double fill);
+/// Reads `x` through `view`, and gives the result `shape`.
+Term read_view(Term x, View view, const Shape& shape);
+/// `x[.., positions[i], ..]`: a raster where the positions are regular, and otherwise a gather.
+Term take(Term x, int64_t axis, const std::vector<int64_t>& positions);
+
+}  // namespace fg::importer
