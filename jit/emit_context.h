@@ -1,0 +1,67 @@
+// What all parts of the emitter share: types, loops and addresses.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include <map>
+
+#include "kernel/kernel.h"
+#include "kernel/target.h"
+
+namespace fg::jit {
+
+/// In registers, a bool is an i1 and a 16-bit float is its bits.
+llvm::Type* register_type(llvm::IRBuilderBase& builder, DType dtype);
+llvm::Type* memory_type(llvm::IRBuilderBase& builder, DType dtype);
+llvm::Constant* constant_of(llvm::IRBuilderBase& builder, kernel::Literal literal, DType dtype);
+
+/// The lanes of a vector, or 0 for a scalar.
+unsigned width_of(const llvm::Value* value);
+/// A scalar in every lane of a vector, unless `width` is 0. A vector stays as it is.
+llvm::Value* spread(llvm::IRBuilderBase& builder, llvm::Value* value, unsigned width);
+
+/// The state of emitting one kernel's function.
+class EmitContext {
+ public:
+  /// Takes the counter and the carried value, and returns the value for the next round.
+  using LoopBody = llvm::function_ref<llvm::Value*(llvm::Value* counter, llvm::Value* carried)>;
+
+  EmitContext(llvm::Function& function, const kernel::Kernel& kernel, const kernel::Target& target);
+
+  llvm::IRBuilder<>& builder() { return builder_; }
+  const kernel::Target& target() const { return *target_; }
+
+  /// Counts from `begin` to `end`, a positive multiple of `step` further on. `carried` may be null.
+  llvm::Value* loop(llvm::Value* begin, llvm::Value* end, int64_t step, llvm::Value* carried, LoopBody body);
+  void when(llvm::Value* condition, llvm::function_ref<void()> body);
+
+  void set_axis(AxisId axis, llvm::Value* value);
+  /// The index at the present point, leaving out the axes that have no value set.
+  llvm::Value* index(const Affine& index);
+  /// Loads the base pointers of a stage's buffers, ahead of its loops.
+  void begin_stage(const kernel::Stage& stage);
+  llvm::Value* pointer(const kernel::Address& address);
+
+  void call_gemm(const kernel::Gemm& gemm);
+  void raise_fault(int32_t fault);
+
+ private:
+  llvm::Value* table_entry(llvm::Value* table, int64_t place);
+  llvm::Value* base_pointer(const kernel::Buffer& buffer);
+  llvm::BasicBlock* new_block(const char* name);
+
+  llvm::Function* function_;
+  const kernel::Kernel* kernel_;
+  const kernel::Target* target_;
+  llvm::IRBuilder<> builder_;
+  std::map<AxisId, llvm::Value*> axes_;
+  std::map<kernel::Buffer, llvm::Value*> bases_;
+  /// Pointers for addresses of offset 0, which hold until an axis changes.
+  std::map<kernel::Address, llvm::Value*> pointers_;
+};
+
+/// The parameters of a runtime::KernelFunction.
+enum Parameter : uint8_t { kBuffers, kScratch, kGemms, kBegin, kEnd, kFault };
+
+}  // namespace fg::jit
