@@ -14,3 +14,6 @@ endfunction()
 add_test_suite(runtime fg_runtime)
 add_test_suite(jit fg_jit fg::llvm)
 add_test_suite(graph fg_graph)
+
+add_subdirectory(support)
+add_test_suite(reference fg_test_support)

@@ -126,7 +126,7 @@ Tensor compute(const Gather& gather, Operands operands, const TensorType& type) 
     for (int64_t step = 0; step < rows.length(); ++step, to += size) {
       const int64_t index = indices[rows.offset(1) + step * rows.stride(1)];
       if (index < -extent || index >= extent) {
-        fail("gather index {} is out of range for an axis of size {}", index, extent);
+        fail("index {} is out of range for an axis of size {}", index, extent);
       }
       const int64_t along = index < 0 ? index + extent : index;
       std::memcpy(to, from + (rows.offset(0) + step * rows.stride(0) + along * axis_stride) * size, size);

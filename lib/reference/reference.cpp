@@ -1,9 +1,9 @@
 #include "reference/reference.h"
 
-#include <fmt/format.h>
-
 #include "graph/error.h"
+#include "graph/names.h"
 #include "graph/overloaded.h"
+#include "graph/quote.h"
 #include "reference/commands.h"
 
 namespace fg::reference {
@@ -16,7 +16,7 @@ void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
   for (size_t place = 0; place < inputs.size(); ++place) {
     const Port& port = graph.inputs[place];
     if (inputs[place].type() == graph.type(port.value)) continue;
-    fail("input '{}' must be {}, but is {}", port.name, to_string(graph.type(port.value)),
+    fail("input {} must be {}, but is {}", quote(port.name), to_string(graph.type(port.value)),
          to_string(inputs[place].type()));
   }
 }
@@ -39,8 +39,7 @@ std::vector<Tensor> evaluate(const Graph& graph, const Command& command, std::sp
     try {
       return {compute(op, inputs, type)};
     } catch (const Error& error) {
-      if (command.sources.empty()) throw;
-      fail("node '{}': {}", fmt::join(command.sources, "', '"), error.what());
+      fail("{}: {}", describe(command), error.what());
     }
   };
   const auto plugin = [&](const Plugin& op) { return run(*op.body, inputs); };
