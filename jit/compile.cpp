@@ -8,7 +8,6 @@
 #include "runtime/cpu_count.h"
 
 namespace fg::jit {
-namespace {
 
 std::vector<std::string> compile_objects(std::span<const kernel::Kernel> kernels,
                                          const kernel::Target& target, const Machine& machine) {
@@ -29,8 +28,6 @@ std::vector<std::string> compile_objects(std::span<const kernel::Kernel> kernels
   for (std::future<void>& worker : workers) worker.get();
   return objects;
 }
-
-}  // namespace
 
 std::string kernel_name(std::span<const kernel::Kernel> kernels, size_t index) {
   return kernels[index].kind + "_" + std::to_string(index);

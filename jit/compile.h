@@ -25,7 +25,11 @@ struct CompiledKernels {
 /// "conv_3": the name of the function for entry `index`.
 std::string kernel_name(std::span<const kernel::Kernel> kernels, size_t index);
 
-/// Compiles on all available CPUs. A machine whose code the host cannot run is an Error.
+/// An object file for each kernel, for any machine, made on all available CPUs.
+std::vector<std::string> compile_objects(std::span<const kernel::Kernel> kernels,
+                                         const kernel::Target& target, const Machine& machine);
+
+/// Also links the objects into this process. A machine whose code the host cannot run is an Error.
 CompiledKernels compile(std::span<const kernel::Kernel> kernels, const kernel::Target& target,
                         const Machine& machine);
 

@@ -174,11 +174,11 @@ TEST_P(VectorMath, IsInlineAndFillsTheVectorsOfEveryAvx512Cpu) {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 INSTANTIATE_TEST_SUITE_P(, VectorMath,
-                         testing::Values(Case{"exp", emit_exp, std::exp, 2.5},
-                                         Case{"log", emit_log, std::log, 2.5},
-                                         Case{"tanh", emit_tanh, std::tanh, 5.5, 1},
-                                         Case{"erf", emit_erf, std::erf, 6.5, 1},
-                                         Case{"sigmoid", emit_sigmoid, sigmoid, 4, 1}),
+                         testing::Values(Case{"exp", emit_exp, std::exp, 2.1},
+                                         Case{"log", emit_log, std::log, 1.9},
+                                         Case{"tanh", emit_tanh, std::tanh, 5.2, 1},
+                                         Case{"erf", emit_erf, std::erf, 6.1, 1},
+                                         Case{"sigmoid", emit_sigmoid, sigmoid, 3.8, 1}),
                          testing::PrintToStringParamName());
 
 llvm::Value* emit_square_minus_one(llvm::IRBuilderBase& builder, llvm::Value* x) {

@@ -1,0 +1,276 @@
+// Runs the program as a user would, through a shell.
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "../driver/support.h"
+#include "driver/inputs.h"
+#include "driver/npy.h"
+#include "graph/mapped_file.h"
+#include "reference/compare.h"
+
+namespace fg::driver {
+namespace {
+
+using Json = nlohmann::json;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+constexpr const char* kDense = R"(
+  input x: f32[5,7]
+  product = matmul(x, f32[7,9] random(1)) from "dense"
+  y = max(product, 0) from "relu"
+  z = matmul(y, f32[9,3] random(2)) from "head"
+  output z)";
+
+struct Result {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+std::string contents(const std::string& path) { return std::string(map_file(path).text()); }
+
+size_t occurrences(const std::string& text, const std::string& part) {
+  size_t count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+class Cli : public InFolder {
+ protected:
+  void SetUp() override {
+    InFolder::SetUp();
+    std::filesystem::create_symlink(FUSE_GRAPH_PROGRAM, "fuse-graph");
+    std::filesystem::create_symlink(FLATC_PROGRAM, "flatc");
+    std::filesystem::create_directory_symlink(SOURCE_FOLDER "/examples", "examples");
+    std::filesystem::create_directory_symlink(SOURCE_FOLDER "/schema", "schema");
+    write_file("dense.txt", kDense);
+    write_npy("x.npy", tensor("f32[5,7] random(3)"));
+  }
+
+  static Result shell(const std::string& line) {
+    const int status = std::system(("(" + line + ") >stdout 2>stderr").c_str());
+    return {WEXITSTATUS(status), contents("stdout"), contents("stderr")};
+  }
+
+  /// The standard output of a run that must succeed, and log nothing.
+  static std::string succeed(const std::string& arguments) {
+    const Result result = shell("./fuse-graph " + arguments);
+    EXPECT_EQ(result.status, 0) << arguments << "\n" << result.out;
+    EXPECT_THAT(result.err, IsEmpty()) << arguments;
+    return result.out;
+  }
+
+  static void expect_refusal(const std::string& arguments, int status, const std::string& cause) {
+    const Result result = shell("./fuse-graph " + arguments);
+    EXPECT_EQ(result.status, status) << arguments;
+    EXPECT_THAT(result.err, HasSubstr(cause)) << arguments;
+    EXPECT_THAT(result.out, IsEmpty()) << arguments;
+  }
+
+  static Json kernels(const std::string& arguments) {
+    return Json::parse(succeed("dump --format json " + arguments))["kernels"];
+  }
+
+  static void expect_close(const std::string& got, const std::string& want) {
+    const auto comparison =
+        reference::compare(read_tensor(got), read_tensor(want), reference::kNetworkTolerance);
+    EXPECT_TRUE(comparison.passed()) << to_string(comparison);
+  }
+};
+
+TEST_F(Cli, AGraphBuiltByFlatcBecomesPluginsThatFlatcReads) {
+  ASSERT_EQ(shell("./flatc --binary schema/graph.fbs examples/commands.json && mv commands.fb in.fb").status,
+            0);
+  EXPECT_THAT(succeed("in.fb -o out.fb"), AllOf(HasSubstr("commands"), HasSubstr("memory traffic")));
+
+  ASSERT_EQ(shell("./flatc --json --strict-json schema/graph.fbs -- in.fb out.fb").status, 0);
+  const auto count_of = [](const std::string& path, const std::string& op) {
+    const Json commands = Json::parse(contents(path))["graphs"][0]["commands"];
+    return std::count_if(commands.begin(), commands.end(),
+                         [&](const Json& one) { return one["op_type"] == op; });
+  };
+  EXPECT_EQ(count_of("in.json", "Plugin"), 0);
+  EXPECT_EQ(count_of("out.json", "Plugin"), kernels("out.fb").size());
+  for (const char* op : {"Elementwise", "Matmul", "Conv"}) {
+    EXPECT_GT(count_of("in.json", op), 0) << op;
+    EXPECT_EQ(count_of("out.json", op), 0) << op;
+  }
+  EXPECT_LT(kernels("out.fb").size(), kernels("in.fb --no-fuse").size());
+  EXPECT_THAT(succeed("check out.fb --against in.fb"), HasSubstr("\npassed"));
+}
+
+TEST_F(Cli, AnOnnxModelGivesTheSameBitsByEveryRoute) {
+  const Json input = Json::parse(succeed("dump examples/digits.onnx --format json"))["inputs"][0];
+  write_npy("image.npy", tensor("f32" + input["shape"].dump() + " random(1)"));
+  succeed("examples/digits.onnx -o direct.fb");
+  succeed("import examples/digits.onnx -o twice.fb");
+  succeed("twice.fb -o twice.fb");
+
+  succeed("run examples/digits.onnx --input image.npy --output-dir want --reference");
+  succeed("run examples/digits.onnx --input image.npy --output-dir onnx");
+  succeed("run direct.fb --input image.npy --output-dir direct --threads 1");
+  succeed("run twice.fb --input " + input["name"].get<std::string>() +
+          "=image.npy --output-dir new/folder --threads 3");
+  expect_close("onnx/output_0.npy", "want/output_0.npy");
+  EXPECT_EQ(contents("direct/output_0.npy"), contents("onnx/output_0.npy"));
+  EXPECT_EQ(contents("new/folder/output_0.npy"), contents("onnx/output_0.npy"));
+  EXPECT_THAT(succeed("check direct.fb --against examples/digits.onnx"), HasSubstr("\npassed"));
+}
+
+TEST_F(Cli, RunWritesOutputsInOrderShapeAndType) {
+  write_file("g.txt", "input a: f32[2], n: i32[]; output less(a, 2), mul(n, n), add(a, cast(n, f32))");
+  write_npy("a.npy", tensor("f64[2]{1, 2}"));
+  write_npy("n.npy", tensor("i64{3}"));
+  for (const std::string options : {"", "--reference", "--no-fuse", "--cpu avx2"}) {
+    std::filesystem::remove_all("out");
+    succeed("run g.txt --input n=n.npy a.npy --output-dir out " + options);
+    EXPECT_EQ(to_string(read_tensor("out/output_0.npy").type()), "bool[2]");
+    EXPECT_EQ(to_string(read_tensor("out/output_1.npy").type()), "i32[]");
+    EXPECT_THAT(read_tensor("out/output_0.npy").to_integers(), ElementsAre(1, 0));
+    EXPECT_THAT(read_tensor("out/output_1.npy").to_integers(), ElementsAre(9));
+    EXPECT_THAT(read_tensor("out/output_2.npy").to_doubles(), ElementsAre(4, 5));
+  }
+}
+
+TEST_F(Cli, AFileMadeForAnotherCpuRunsHere) {
+  succeed("dense.txt -o wide.fb --cpu avx512");
+  EXPECT_THAT(succeed("check wide.fb --against dense.txt --cpu avx2"), HasSubstr("\npassed"));
+}
+
+TEST_F(Cli, DumpListsEachStepWithItsSourceNodes) {
+  const Json steps = kernels("dense.txt");
+  ASSERT_EQ(steps.size(), 2);
+  EXPECT_EQ(steps[0]["nodes"], Json::array({"dense", "relu"}));
+  EXPECT_EQ(steps[0]["kind"], "matmul");
+  EXPECT_EQ(steps[0]["libxsmm"], true);
+  EXPECT_EQ(kernels("dense.txt --no-fuse").size(), 3);
+  EXPECT_THAT(succeed("dump dense.txt"), AllOf(HasSubstr(R"("dense", "relu")"), HasSubstr("f32[5,9]")));
+}
+
+TEST_F(Cli, DumpShowsOneFunctionForEachDistinctKernel) {
+  write_file("layers.txt", R"(input x: f32[8,16]
+                              a = tanh(matmul(x, f32[16,16] random(1)))
+                              b = tanh(matmul(a, f32[16,16] random(2)))
+                              output exp(matmul(b, f32[16,16] random(3))))");
+  const Json steps = kernels("layers.txt");
+  std::set<std::string> names;
+  for (const Json& step : steps) names.insert(step["name"]);
+  EXPECT_EQ(steps.size(), 3);
+  EXPECT_EQ(names.size(), 2);
+  const std::string ir = succeed("dump layers.txt --format llvm");
+  EXPECT_EQ(occurrences(ir, "\ndefine "), 2);
+  for (const std::string& name : names) EXPECT_THAT(ir, HasSubstr("@" + name + "("));
+  EXPECT_THAT(succeed("dump layers.txt --format asm --cpu skylake-avx512"), HasSubstr("zmm"));
+  EXPECT_THAT(succeed("dump layers.txt --format asm --cpu avx2"),
+              AllOf(HasSubstr("ymm"), Not(HasSubstr("zmm"))));
+}
+
+TEST_F(Cli, NamesStayText) {
+  write_file("names.txt", R"(input x: f32[4] as "\x1b[2J"
+                             y = exp(x) from "a\"];\\N&lt;\n\xff\x1b"
+                             output y)");
+  EXPECT_EQ(kernels("names.txt")[0]["nodes"][0], "a\"];\\N&lt;\n\xef\xbf\xbd\x1b");
+  EXPECT_THAT(succeed("dump names.txt --format dot"), HasSubstr(R"(a\\\"];\\\\N&amp;lt;\\n\\xff\\x1b")"));
+  for (const std::string command :
+       {"dump", "dump --format dot", "dump --format llvm", "check", "bench --profile --runs 1"}) {
+    EXPECT_THAT(succeed(command + " names.txt"), Not(HasSubstr("\x1b"))) << command;
+  }
+}
+
+TEST_F(Cli, ExplainGivesTheReasonsThatTheFileKeeps) {
+  succeed("dense.txt -o out.fb");
+  const Json boundaries = Json::parse(succeed("explain out.fb --json"))["boundaries"];
+  ASSERT_EQ(boundaries.size(), 1);
+  EXPECT_EQ(boundaries[0]["bytes"], 5 * 9 * 4);
+  EXPECT_EQ(boundaries[0]["from"]["nodes"], Json::array({"relu"}));
+  EXPECT_EQ(boundaries[0]["to"]["nodes"], Json::array({"head"}));
+  EXPECT_NE(boundaries[0]["code"], "not-considered");
+  EXPECT_THAT(succeed("explain out.fb relu head"), HasSubstr(boundaries[0]["code"].get<std::string>()));
+  EXPECT_THAT(succeed("explain out.fb dense relu"), HasSubstr("share a kernel"));
+}
+
+TEST_F(Cli, BenchReportsItsFigures) {
+  const Json report = Json::parse(succeed("bench dense.txt --runs 7 --threads 3 --profile --json"));
+  EXPECT_EQ(report["runs"], 7);
+  EXPECT_EQ(report["threads"], 3);
+  EXPECT_GT(report["min_ms"], 0);
+  EXPECT_GE(report["median_ms"], report["min_ms"]);
+  EXPECT_GT(report["load_ms"], 0);
+  ASSERT_EQ(report["kernels"].size(), 2);
+  EXPECT_GT(report["kernels"][0]["gflop_per_s"], 0);
+  EXPECT_NEAR(report["kernels"][0]["share"].get<double>() + report["kernels"][1]["share"].get<double>(), 1,
+              1e-9);
+}
+
+TEST_F(Cli, PrintAfterGoesToStandardError) {
+  const Result result = shell("./fuse-graph dump dense.txt --format json --print-after fuse");
+  EXPECT_THAT(result.err, AllOf(HasSubstr("# after fuse"), HasSubstr("plugin")));
+  EXPECT_TRUE(Json::accept(result.out));
+}
+
+TEST_F(Cli, ADifferenceHasStatus3) {
+  write_file("other.txt", "input x: f32[5,7]; output slice(x, axis=1, count=3)");
+  const Result result = shell("./fuse-graph check dense.txt --against other.txt");
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.out, AllOf(HasSubstr("elements differ"), HasSubstr("FAILED")));
+}
+
+TEST_F(Cli, WrongUsageHasStatus2) {
+  expect_refusal("", 2, "Usage");
+  expect_refusal("dense.txt", 2, "--output");
+  expect_refusal("run dense.txt", 2, "--output-dir");
+  expect_refusal("dump dense.txt --format png", 2, "png");
+  expect_refusal("dump dense.txt --shape x=5x", 2, "NAME=1x3x224x224");
+  expect_refusal("dump dense.txt --dim n=-1", 2, "NAME=N");
+  expect_refusal("dump dense.txt --dim n=1 --dim n=2", 2, "twice");
+  expect_refusal("dump dense.txt --const x.npy", 2, "NAME=FILE");
+  expect_refusal("dump dense.txt --disable-pass magic", 2, "fuse");
+  expect_refusal("bench dense.txt --threads 0", 2, "--threads");
+  expect_refusal("bench dense.txt --runs 0", 2, "--runs");
+  expect_refusal("explain dense.txt a b c", 2, "c");
+  EXPECT_THAT(succeed("--help"), HasSubstr("explain"));
+  EXPECT_THAT(succeed("run --help"), HasSubstr("--output-dir"));
+  EXPECT_THAT(succeed("--version"), HasSubstr("fuse-graph 0."));
+}
+
+TEST_F(Cli, BadInputHasStatus1AndNamesTheCause) {
+  write_file("empty.onnx", "");
+  write_file("lookup.txt", R"(input i: i64[1]; y = gather(f32[3]{1, 2, 3}, i) from "lookup"; output y)");
+  write_npy("i.npy", tensor("i64[1]{3}"));
+  expect_refusal("dump absent.fb", 1, "absent.fb");
+  expect_refusal("dump empty.onnx", 1, "empty.onnx");
+  expect_refusal("dump model.mnn", 1, "MNN");
+  expect_refusal("dump dense.txt --cpu sandybridge", 1, "AVX2");
+  expect_refusal("explain dense.txt typo", 1, "typo");
+  expect_refusal("run dense.txt --output-dir out", 1, R"("x" f32[5,7])");
+  expect_refusal("run dense.txt --input i.npy --output-dir out", 1, "holds i64");
+  expect_refusal("run dense.txt --input x.npy --output-dir x.npy/out", 1, "x.npy/out");
+  expect_refusal("run lookup.txt --input i.npy --output-dir out", 1, R"("lookup.txt": gather from "lookup")");
+  expect_refusal("dense.txt -o absent/out.fb", 1, "absent/out.fb");
+  expect_refusal("dump dense.txt >/dev/full", 1, "standard output");
+}
+
+TEST_F(Cli, AFailedRunLeavesTheEarlierOutputWhole) {
+  succeed("dense.txt -o out.fb");
+  const std::string earlier = contents("out.fb");
+  write_file("broken.txt", "input x: f32[2]; output add(x, y)");
+  expect_refusal("broken.txt -o out.fb", 1, "broken.txt");
+  EXPECT_EQ(contents("out.fb"), earlier);
+}
+
+TEST_F(Cli, AClosedPipeEndsQuietly) {
+  std::string graph = "input x: f32[4]; y0 = neg(x)\n";
+  for (int link = 1; link <= 1000; ++link) graph += fmt::format("y{} = exp(y{})\n", link, link - 1);
+  write_file("long.txt", graph + "output y1000");
+  EXPECT_THAT(shell("./fuse-graph dump long.txt --no-fuse | head -c 1").err, IsEmpty());
+}
+
+}  // namespace
+}  // namespace fg::driver

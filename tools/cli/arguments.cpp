@@ -1,0 +1,185 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "commands.h"
+#include "graph/quote.h"
+#include "passes/pipeline.h"
+#include "runtime/cpu_count.h"
+#include "terminal.h"
+
+namespace fg::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr int kMostRuns = 10'000'000;
+
+std::optional<int64_t> parse_size(std::string_view text) {
+  int64_t size = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  if (error != std::errc() || end != text.data() + text.size() || size < 0) return std::nullopt;
+  return size;
+}
+
+/// "1x3x224x224", or nothing for rank 0.
+std::optional<Shape> parse_shape(std::string_view text) {
+  Shape shape;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find('x', start), text.size());
+    const std::optional<int64_t> size = parse_size(text.substr(start, end - start));
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+    start = end + 1;
+  }
+  return shape;
+}
+
+/// An option that may be repeated, with one value each time.
+template <typename Take>
+CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std::string& form,
+                          const std::string& help, Take take) {
+  const auto take_all = [take](const std::vector<std::string>& values) {
+    std::ranges::for_each(values, take);
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, take_all, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+template <typename Value>
+void add_assignments(CLI::App& command, const std::string& flag, const std::string& form,
+                     const std::string& help, std::optional<Value> (*parse)(std::string_view),
+                     std::map<std::string, Value>& values) {
+  add_repeated(command, flag, form, help, [=, &values](const std::string& text) {
+    const size_t equals = text.rfind('=');
+    const std::optional<Value> value =
+        equals == std::string::npos ? std::nullopt : parse(text.substr(equals + 1));
+    if (!value) throw CLI::ValidationError(flag, quote(text) + " is not of the form " + form);
+    const std::string name = text.substr(0, equals);
+    if (!values.emplace(name, *value).second)
+      throw CLI::ValidationError(flag, quote(name) + " is given twice");
+  });
+}
+
+void add_load_options(CLI::App& command, driver::LoadOptions& load) {
+  command.add_option("--input", load.inputs, "A .npy or ONNX .pb tensor; unnamed files bind in order")
+      ->type_name("[NAME=]FILE");
+  add_assignments(command, "--shape", "NAME=1x3x224x224", "The shape of an input", parse_shape, load.shapes);
+  add_assignments(command, "--dim", "NAME=N", "The size of a symbolic dimension", parse_size, load.dims);
+  add_repeated(command, "--const", "NAME=FILE", "Freeze an input", [&](const std::string& text) {
+    if (text.find('=') == std::string::npos) {
+      throw CLI::ValidationError("--const", quote(text) + " is not of the form NAME=FILE");
+    }
+    load.constants.push_back(text);
+  });
+  command.add_option("--outputs", load.outputs, "Cut the model at these values")->type_name("NAME");
+}
+
+void add_pass_list(CLI::App& command, const std::string& flag, const std::string& help,
+                   std::vector<std::string>& list) {
+  std::vector<std::string> names;
+  for (const std::string_view name : passes::pass_names()) names.emplace_back(name);
+  add_repeated(command, flag, "NAME", help, [&](const std::string& name) {
+    list.push_back(name);
+  })->check(CLI::IsMember(names));
+}
+
+void add_compile_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("--cpu", arguments.cpu, "native (the default), avx2, avx512, or LLVM's name for a CPU")
+      ->type_name("NAME");
+  command.add_flag_callback(
+      "--no-fuse", [&] { arguments.disabled_passes.emplace_back("fuse"); },
+      "Make each command a kernel of its own");
+  add_pass_list(command, "--disable-pass", "Skip a pass", arguments.disabled_passes);
+  add_pass_list(command, "--print-after", "Print the graph to standard error after a pass",
+                arguments.print_after);
+  command.add_option("--threads", arguments.threads, "Threads to run on; by default, the CPUs available")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMostThreads).description(""));
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](const std::string& name, ExitStatus (*function)(const Arguments&),
+                       const std::string& help) {
+    CLI::App* command = app.add_subcommand(name, help);
+    command->callback([&arguments, function] { arguments.command = function; });
+    command->add_option("IN", arguments.path, "An .onnx model, or a command graph as .fb, JSON or text")
+        ->type_name("")
+        ->required();
+    add_load_options(*command, arguments.load);
+    if (function != import_command) add_compile_options(*command, arguments);
+    return command;
+  };
+  for (CLI::App* writer :
+       {add("optimize", optimize_command, "Fuse and compile a graph, and write it (the default)"),
+        add("import", import_command, "Write the unfused command graph")}) {
+    writer->add_option("-o,--output", arguments.output, "The file to write")->type_name("OUT.fb")->required();
+  }
+
+  CLI::App* dump = add("dump", dump_command, "Print the fusion sets, or their code");
+  dump->add_option("--format", arguments.format, "By default, text")
+      ->check(CLI::IsMember({"text", "json", "dot", "llvm", "asm"}));
+
+  CLI::App* explain = add("explain", explain_command, "Say why values still go through memory");
+  explain->add_option("NODE", arguments.nodes, "One source node to keep to, or two to ask why they are apart")
+      ->type_name("")
+      ->expected(0, 2);
+  explain->add_flag("--json", arguments.json, "Print JSON");
+
+  CLI::App* run = add("run", run_command, "Run a graph, and write its outputs as .npy files");
+  run->add_option("--output-dir", arguments.output_dir, "Where output_0.npy, output_1.npy... go")
+      ->type_name("DIR")
+      ->required();
+  run->add_flag("--reference", arguments.reference, "Use the reference interpreter");
+
+  CLI::App* check = add("check", check_command, "Compare the compiled kernels with the reference");
+  check->add_option("--against", arguments.against, "Also compare with this model")->type_name("ORIGINAL");
+  check
+      ->add_option("--output-dir", arguments.output_dir,
+                   "Where a kernel that differs goes; by default, a new folder")
+      ->type_name("DIR");
+
+  CLI::App* bench = add("bench", bench_command, "Time inference");
+  bench->add_option("--runs", arguments.runs, "By default, about a second's worth")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMostRuns).description(""));
+  bench->add_flag("--profile", arguments.profile, "Also time each kernel");
+  bench->add_flag("--json", arguments.json, "Print JSON");
+}
+
+bool starts_with_command(const CLI::App& app, const std::vector<std::string>& words) {
+  const auto is_first = [&](const auto* part) { return part->check_name(words.front()); };
+  return !app.get_subcommands(is_first).empty() || !app.get_options(is_first).empty();
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> parse_arguments(std::vector<std::string> words) {
+  Arguments arguments{.threads = runtime::available_cpus()};
+  CLI::App app("Fuses a neural network into few, fast CPU kernels, and runs them.", "fuse-graph");
+  app.set_version_flag("--version", "fuse-graph " FUSE_GRAPH_VERSION);
+  app.require_subcommand(1);
+  add_commands(app, arguments);
+  app.footer(
+      "`fuse-graph IN -o OUT.fb` optimizes. `fuse-graph SUBCOMMAND --help` lists a command's options.");
+  if (words.empty()) {
+    std::cerr << app.help();
+    return ExitStatus::WrongUsage;
+  }
+
+  if (!starts_with_command(app, words)) words.insert(words.begin(), "optimize");
+  std::ranges::reverse(words);  // CLI11 takes them from the back.
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::Success;
+  } catch (const CLI::ParseError& error) {
+    print_error(std::string(error.what()) + "\nSee `fuse-graph --help` for the commands and their options.");
+    return ExitStatus::WrongUsage;
+  }
+  return arguments;
+}
+
+}  // namespace fg::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "driver/load.h"
+
+namespace fg::cli {
+
+enum class ExitStatus : uint8_t {
+  Success = 0,
+  BadInput = 1,
+  WrongUsage = 2,
+  Difference = 3,
+  InternalFault = 70
+};
+
+struct Arguments {
+  ExitStatus (*command)(const Arguments&) = nullptr;
+  std::string path;
+  driver::LoadOptions load;
+
+  std::string cpu = "native";
+  std::vector<std::string> disabled_passes;
+  std::vector<std::string> print_after;
+  int threads = 1;
+
+  std::string output;
+  std::string output_dir;
+  std::string format = "text";
+  std::string against;
+  std::vector<std::string> nodes;
+  std::optional<int> runs;
+  bool reference = false;
+  bool profile = false;
+  bool json = false;
+};
+
+/// Gives a status instead, having printed what there is to say, after --help, --version or wrong usage.
+std::variant<Arguments, ExitStatus> parse_arguments(std::vector<std::string> words);
+
+}  // namespace fg::cli

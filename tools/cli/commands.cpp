@@ -1,0 +1,196 @@
+#include "commands.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+
+#include "driver/bench.h"
+#include "driver/check.h"
+#include "driver/dump.h"
+#include "driver/explain.h"
+#include "driver/json.h"
+#include "driver/npy.h"
+#include "driver/seeded_inputs.h"
+#include "driver/wording.h"
+#include "graph/file.h"
+#include "graph/quote.h"
+#include "graph/text.h"
+#include "reference/reference.h"
+#include "terminal.h"
+
+namespace fg::cli {
+namespace {
+
+driver::CompileOptions compile_options(const Arguments& arguments) {
+  driver::CompileOptions options{.machine = jit::find_machine(arguments.cpu),
+                                 .disabled_passes = arguments.disabled_passes};
+  if (arguments.print_after.empty()) return options;
+  options.observer = [&](std::string_view pass, const Graph& graph) {
+    if (std::ranges::count(arguments.print_after, pass) == 0) return;
+    print_log(fmt::format("# after {}\n{}", pass, to_text(graph, Constants::Elided)));
+  };
+  return options;
+}
+
+/// Errors from loading name their file. This names it in those of the later steps.
+template <typename Action>
+auto in_file(const Arguments& arguments, Action action) {
+  return driver::in_context(quote(arguments.path), action);
+}
+
+Graph first_graph(driver::Loaded& loaded) { return std::move(loaded.model.graphs.front()); }
+
+passes::Program load_program(const Arguments& arguments, const driver::CompileOptions& options) {
+  driver::Loaded loaded = driver::load(arguments.path, arguments.load);
+  return in_file(arguments, [&] { return driver::prepare(first_graph(loaded), options); });
+}
+
+driver::Executable compile(Graph graph, const Arguments& arguments) {
+  const driver::CompileOptions options = compile_options(arguments);
+  jit::require_runnable(options.machine);
+  return in_file(arguments, [&] {
+    return driver::Executable(driver::prepare(std::move(graph), options), options, arguments.threads);
+  });
+}
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) fail("cannot make the folder {}: {}", quote(path), error.message());
+}
+
+std::string make_temporary_folder() {
+  std::error_code ignored;
+  std::string path = std::filesystem::temp_directory_path(ignored) / "fuse-graph-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) {
+    fail("cannot make the folder {}: {}", quote(path), std::generic_category().message(errno));
+  }
+  return path;
+}
+
+void save_reproducer(const driver::Reproducer& reproducer, const Arguments& arguments) {
+  const std::string folder = arguments.output_dir.empty() ? make_temporary_folder() : arguments.output_dir;
+  make_folder(folder);
+  print_result(fmt::format("to reproduce: fuse-graph check {} --cpu {}\n",
+                           fmt::join(driver::write_reproducer(reproducer, folder), " "), arguments.cpu));
+}
+
+/// The options for importing describe whichever of the two files is a foreign model.
+driver::LoadOptions options_for(const std::string& path, const Arguments& arguments) {
+  const bool is_meant = driver::is_foreign(path) ||
+                        (!driver::is_foreign(arguments.path) && !driver::is_foreign(arguments.against));
+  return is_meant ? arguments.load : driver::LoadOptions{.inputs = arguments.load.inputs};
+}
+
+}  // namespace
+
+ExitStatus optimize_command(const Arguments& arguments) {
+  const driver::CompileOptions options = compile_options(arguments);
+  Model model = driver::load(arguments.path, arguments.load).model;
+  std::string summary;
+  for (Graph& graph : model.graphs) {
+    driver::Optimized optimized =
+        in_file(arguments, [&] { return driver::optimize(std::move(graph), options); });
+    summary += to_text(optimized);
+    graph = std::move(optimized.graph);
+  }
+  write_model(model, arguments.output);
+  print_result(summary);
+  return ExitStatus::Success;
+}
+
+ExitStatus import_command(const Arguments& arguments) {
+  write_model(driver::load(arguments.path, arguments.load).model, arguments.output);
+  return ExitStatus::Success;
+}
+
+ExitStatus dump_command(const Arguments& arguments) {
+  const driver::CompileOptions options = compile_options(arguments);
+  const passes::Program program = load_program(arguments, options);
+  const auto render = [&](jit::Form form) {
+    return jit::render(program.kernels, options.target, options.machine, form);
+  };
+  print_result(arguments.format == "json"   ? driver::to_json(program)
+               : arguments.format == "dot"  ? driver::to_dot(program)
+               : arguments.format == "llvm" ? render(jit::Form::Llvm)
+               : arguments.format == "asm"  ? render(jit::Form::Assembly)
+                                            : driver::to_text(program));
+  return ExitStatus::Success;
+}
+
+ExitStatus explain_command(const Arguments& arguments) {
+  const passes::Program program = load_program(arguments, compile_options(arguments));
+  const auto explanation = in_file(arguments, [&] { return driver::explain(program, arguments.nodes); });
+  print_result(arguments.json ? to_json(explanation, program) : to_text(explanation, program));
+  return ExitStatus::Success;
+}
+
+ExitStatus run_command(const Arguments& arguments) {
+  driver::Loaded loaded = driver::load(arguments.path, arguments.load);
+  Graph graph = first_graph(loaded);
+  const std::vector<Port> ports = graph.outputs;
+  const std::vector<Tensor> inputs =
+      in_file(arguments, [&] { return driver::bind_inputs(graph, loaded.inputs); });
+  make_folder(arguments.output_dir);
+
+  std::vector<Tensor> outputs;
+  if (arguments.reference) {
+    outputs = in_file(arguments, [&] { return reference::run(graph, inputs); });
+  } else {
+    const driver::Executable executable = compile(std::move(graph), arguments);
+    outputs = in_file(arguments, [&] { return executable.run(inputs); });
+  }
+
+  // Nothing is printed until every file is written, since a closed pipe ends the program.
+  std::string listing;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const std::string path =
+        std::filesystem::path(arguments.output_dir) / fmt::format("output_{}.npy", index);
+    driver::write_npy(path, outputs[index]);
+    listing +=
+        fmt::format("{}  {} {}\n", escape(path), quote(ports[index].name), to_string(outputs[index].type()));
+  }
+  print_result(listing);
+  return ExitStatus::Success;
+}
+
+ExitStatus check_command(const Arguments& arguments) {
+  driver::Loaded loaded = driver::load(arguments.path, options_for(arguments.path, arguments));
+  std::vector<driver::Baseline> baselines = {{quote(arguments.path), first_graph(loaded)}};
+  const driver::NamedTensors inputs = driver::with_seeded_inputs(baselines.front().graph, loaded.inputs);
+  if (!arguments.against.empty()) {
+    driver::LoadOptions options = options_for(arguments.against, arguments);
+    options.inputs.clear();
+    driver::Loaded original = driver::load(arguments.against, options, inputs);
+    baselines.push_back({quote(arguments.against), first_graph(original)});
+  }
+
+  const driver::Executable executable = compile(baselines.front().graph, arguments);
+  const auto report =
+      in_file(arguments, [&] { return driver::check(executable, inputs, baselines, show_progress); });
+  print_result(to_text(report, executable.program()));
+  if (report.reproducer) save_reproducer(*report.reproducer, arguments);
+  return report.passed() ? ExitStatus::Success : ExitStatus::Difference;
+}
+
+ExitStatus bench_command(const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  driver::Loaded loaded = driver::load(arguments.path, arguments.load);
+  const driver::Executable executable = compile(first_graph(loaded), arguments);
+  const std::chrono::duration<double, std::milli> load_time = std::chrono::steady_clock::now() - start;
+
+  const passes::Program& program = executable.program();
+  driver::BenchReport report = in_file(arguments, [&] {
+    const auto inputs =
+        driver::bind_inputs(program.graph, driver::with_seeded_inputs(program.graph, loaded.inputs));
+    return driver::bench(executable, inputs, {.runs = arguments.runs, .profile = arguments.profile});
+  });
+  report.load_ms = load_time.count();
+  print_result(arguments.json ? to_json(report, program) : to_text(report, program));
+  return ExitStatus::Success;
+}
+
+}  // namespace fg::cli

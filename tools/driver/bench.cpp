@@ -1,0 +1,96 @@
+#include "driver/bench.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "driver/steps.h"
+#include "driver/wording.h"
+
+namespace fg::driver {
+namespace {
+
+/// Long enough for pages to be touched, caches filled and the CPU's clock raised.
+constexpr double kWarmUpMs = 200;
+constexpr double kDefaultTotalMs = 1000;
+constexpr double kFewestDefaultRuns = 10;
+constexpr double kMostDefaultRuns = 10'000;
+
+template <typename Action>
+double time_ms(const Action& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+double median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]);
+}
+
+std::vector<StepProfile> profile(const Executable& executable, std::span<const Tensor> inputs,
+                                 std::span<Tensor> outputs, int runs) {
+  const std::vector<passes::Step>& steps = executable.program().steps;
+  std::vector<double> seconds(steps.size());
+  const runtime::Observer timer = runtime::step_timer(seconds);
+  std::vector<std::vector<double>> samples(steps.size());
+  for (int run = 0; run < runs; ++run) {
+    executable.run_into(inputs, outputs, timer);
+    for (size_t step = 0; step < steps.size(); ++step) samples[step].push_back(seconds[step]);
+  }
+  std::ranges::transform(samples, seconds.begin(), median);
+  const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
+  std::vector<StepProfile> profiles;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    profiles.push_back({.median_ms = seconds[step] * 1e3,
+                        .share = seconds[step] / total,
+                        .gflop_per_second = static_cast<double>(steps[step].flops) / seconds[step] / 1e9,
+                        .gb_per_second = static_cast<double>(steps[step].bytes) / seconds[step] / 1e9});
+  }
+  return profiles;
+}
+
+std::string profile_table(std::span<const StepProfile> profiles, const passes::Program& program) {
+  std::string table = fmt::format("{:>4}  {:<15} {:>8} {:>6} {:>8} {:>7}  {:<21} {}\n", "step", "kernel",
+                                  "ms", "share", "GFLOP/s", "GB/s", "output", "nodes");
+  for (size_t step = 0; step < profiles.size(); ++step) {
+    const auto& [median_ms, share, gflop_per_second, gb_per_second] = profiles[step];
+    table += fmt::format("{:>4}  {:<15} {:>8.3f} {:>5.1f}% {:>8.1f} {:>7.1f}  {:<21} {}\n", step,
+                         kernel_of(program, step), median_ms, 100 * share, gflop_per_second, gb_per_second,
+                         to_string(program.graph.type(command_of(program, step).output())),
+                         quoted_list(nodes_of(program, step), 1));
+  }
+  return table;
+}
+
+}  // namespace
+
+BenchReport bench(const Executable& executable, std::span<const Tensor> inputs, const BenchOptions& options) {
+  std::vector<Tensor> outputs = executable.allocate_outputs();
+  const auto run = [&] { executable.run_into(inputs, outputs); };
+  double last_ms = 0;
+  for (double warmed_ms = 0; warmed_ms < kWarmUpMs; warmed_ms += last_ms) last_ms = time_ms(run);
+
+  const int runs = options.runs.value_or(
+      static_cast<int>(std::clamp(kDefaultTotalMs / last_ms, kFewestDefaultRuns, kMostDefaultRuns)));
+  ensure(runs > 0, "a benchmark has runs");
+  std::vector<double> times(runs);
+  for (double& time : times) time = time_ms(run);
+
+  BenchReport report{.median_ms = median(times),
+                     .min_ms = std::ranges::min(times),
+                     .threads = executable.threads(),
+                     .runs = runs};
+  if (options.profile) report.profile = profile(executable, inputs, outputs, runs);
+  return report;
+}
+
+std::string to_text(const BenchReport& report, const passes::Program& program) {
+  return (report.profile ? profile_table(*report.profile, program) : "") +
+         fmt::format("median {:.4g} ms, fastest {:.4g} ms, over {} of {} on {}; loaded in {:.0f} ms\n",
+                     report.median_ms, report.min_ms, counted(report.runs, "run"),
+                     counted(program.steps.size(), "kernel"), counted(report.threads, "thread"),
+                     report.load_ms);
+}
+
+}  // namespace fg::driver

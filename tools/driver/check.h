@@ -1,0 +1,69 @@
+// Compares compiled code with the reference interpreter.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/executable.h"
+#include "driver/inputs.h"
+#include "reference/compare.h"
+
+namespace fg::driver {
+
+struct OutputCheck {
+  std::string name;
+  reference::Comparison comparison;
+  /// Why agreeing proves nothing, or empty.
+  std::string doubt;
+};
+
+bool all_pass(std::span<const OutputCheck> outputs);
+
+struct KernelCheck {
+  size_t step = 0;
+  std::vector<OutputCheck> outputs;
+};
+
+/// A graph that should compute what the executable does. Its inputs are bound by name.
+struct Baseline {
+  std::string label;
+  Graph graph;
+};
+
+struct BaselineCheck {
+  std::string label;
+  std::vector<OutputCheck> outputs;
+};
+
+/// One kernel, and the inputs on which it differs.
+struct Reproducer {
+  Graph graph;
+  std::vector<Tensor> inputs;
+};
+
+struct CheckReport {
+  std::vector<KernelCheck> kernels;
+  std::vector<BaselineCheck> baselines;
+  /// For the first kernel that differs.
+  std::optional<Reproducer> reproducer;
+
+  bool passed() const;
+};
+
+/// Told of each comparison before it starts.
+using Progress = std::function<void(const std::string& activity)>;
+
+/// Runs the executable once. Each kernel is compared with the reference of its body, on the very bytes that
+/// the kernel read, and then the outputs with the reference of each baseline.
+CheckReport check(const Executable& executable, const NamedTensors& inputs,
+                  std::span<const Baseline> baselines, const Progress& progress = {});
+
+std::string to_text(const CheckReport& report, const passes::Program& program);
+
+/// Writes the graph and its inputs into `folder`, and returns the arguments of `check` that replay them.
+std::vector<std::string> write_reproducer(const Reproducer& reproducer, const std::string& folder);
+
+}  // namespace fg::driver

@@ -1,0 +1,64 @@
+#include <algorithm>
+
+#include "driver/check.h"
+#include "driver/steps.h"
+#include "driver/wording.h"
+#include "graph/quote.h"
+
+namespace fg::driver {
+namespace {
+
+std::string describe_outputs(std::span<const OutputCheck> outputs) {
+  std::string text;
+  for (const auto& [name, comparison, doubt] : outputs) {
+    text +=
+        fmt::format("  {} {}: {}\n", quote(name), fg::to_string(comparison.want_type), to_string(comparison));
+    if (comparison.passed() && !doubt.empty()) text += fmt::format("    this proves nothing, as {}\n", doubt);
+  }
+  return text;
+}
+
+bool all_in_doubt(std::span<const OutputCheck> outputs) {
+  return std::ranges::all_of(outputs, [](const OutputCheck& output) { return !output.doubt.empty(); });
+}
+
+std::string describe_kernels(std::span<const KernelCheck> kernels, const passes::Program& program) {
+  const auto differs = [](const KernelCheck& kernel) { return !all_pass(kernel.outputs); };
+  const auto in_doubt = [&](const KernelCheck& kernel) {
+    return !differs(kernel) && all_in_doubt(kernel.outputs);
+  };
+  const auto describe_first = [&](auto holds, std::string_view heading) {
+    const auto first = std::ranges::find_if(kernels, holds);
+    if (first == kernels.end()) return std::string();
+    return fmt::format("{} {}, from {}:\n{}", heading, step_label(program, first->step),
+                       quoted_list(nodes_of(program, first->step), 20), describe_outputs(first->outputs));
+  };
+  return fmt::format("{} of {} match the reference of their bodies\n",
+                     std::ssize(kernels) - std::ranges::count_if(kernels, differs),
+                     counted(kernels.size(), "kernel")) +
+         describe_first(differs, "the first kernel that differs is") +
+         describe_first(in_doubt, fmt::format("for {} of them that proves nothing; the first is",
+                                              std::ranges::count_if(kernels, in_doubt)));
+}
+
+std::string_view verdict(const CheckReport& report) {
+  if (report.reproducer) return "FAILED: a kernel differs from its body";
+  if (!report.passed()) return "FAILED: every kernel matches its body, but the outputs differ";
+  const bool proves_nothing = !report.baselines.empty() && all_in_doubt(report.baselines.back().outputs);
+  return proves_nothing
+             ? "inconclusive: nothing differs, but the outputs prove nothing; try other values with --input"
+             : "passed";
+}
+
+}  // namespace
+
+std::string to_text(const CheckReport& report, const passes::Program& program) {
+  std::string text = describe_kernels(report.kernels, program);
+  for (const BaselineCheck& baseline : report.baselines) {
+    text +=
+        fmt::format("against the reference of {}:\n{}", baseline.label, describe_outputs(baseline.outputs));
+  }
+  return text.append(verdict(report)) + "\n";
+}
+
+}  // namespace fg::driver

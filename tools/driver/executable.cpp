@@ -1,0 +1,131 @@
+#include "driver/executable.h"
+
+#include <algorithm>
+
+#include "driver/steps.h"
+#include "graph/error.h"
+#include "graph/names.h"
+#include "graph/quote.h"
+#include "runtime/gemm.h"
+
+namespace fg::driver {
+namespace {
+
+// The runtime knows nothing of the compiler, and so has types of its own for the same things.
+
+runtime::GemmLoop for_runtime(const kernel::GemmLoop& loop) { return {loop.extent, loop.a, loop.b, loop.c}; }
+
+runtime::GemmShape for_runtime(const kernel::GemmShape& shape) {
+  runtime::GemmShape result{.rows = for_runtime(shape.rows),
+                            .depth = for_runtime(shape.depth),
+                            .columns = shape.columns,
+                            .resumes = shape.resumes};
+  for (const kernel::GemmLoop& loop : shape.batches) result.batches.push_back(for_runtime(loop));
+  for (const kernel::GemmLoop& loop : shape.repeats) result.repeats.push_back(for_runtime(loop));
+  return result;
+}
+
+runtime::Place::Space for_runtime(passes::Location::Space space) {
+  switch (space) {
+    case passes::Location::Space::Input: return runtime::Place::Space::Input;
+    case passes::Location::Space::Output: return runtime::Place::Space::Output;
+    case passes::Location::Space::Constant: return runtime::Place::Space::Constant;
+    case passes::Location::Space::Arena: break;
+  }
+  return runtime::Place::Space::Arena;
+}
+
+auto make_gemms(std::span<const kernel::Kernel> kernels, const CompileOptions& options) {
+  // LLVM splits vectors that are too wide for the machine, but the GEMM library would use them as they are.
+  const int64_t vector_bytes =
+      std::min(options.target.vector_bytes, jit::target_for(options.machine).vector_bytes);
+  std::vector<std::vector<std::shared_ptr<const runtime::GemmEntry>>> tables;
+  for (const kernel::Kernel& kernel : kernels) {
+    auto& table = tables.emplace_back();
+    for (const kernel::GemmShape& shape : kernel.gemms) {
+      table.push_back(runtime::make_gemm(for_runtime(shape), vector_bytes));
+    }
+  }
+  return tables;
+}
+
+void check_types(const Graph& graph, std::span<const Port> ports, std::span<const Tensor> tensors,
+                 std::string_view role) {
+  if (ports.size() != tensors.size()) {
+    fail("the graph's {}s number {}, but {} are given", role, ports.size(), tensors.size());
+  }
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const TensorType& type = graph.type(ports[index].value);
+    if (tensors[index].type() == type) continue;
+    fail("{} {} takes {}, but is given {}", role, quote(ports[index].name), to_string(type),
+         to_string(tensors[index].type()));
+  }
+}
+
+}  // namespace
+
+Executable::Executable(passes::Program program, const CompileOptions& options, int threads)
+    : program_(std::move(program)),
+      code_(jit::compile(program_.kernels, options.target, options.machine)),
+      gemms_(make_gemms(program_.kernels, options)),
+      pool_(std::make_shared<runtime::ThreadPool>(threads)),
+      executor_(make_plan(), pool_) {}
+
+runtime::Plan Executable::make_plan() const {
+  runtime::Plan plan{.arena_bytes = program_.arena_bytes};
+  for (const Value& value : program_.graph.values) {
+    plan.constants.push_back(value.constant ? value.constant->bytes().data() : nullptr);
+  }
+  for (const passes::Step& planned : program_.steps) {
+    const kernel::Kernel& kernel = program_.kernels[planned.kernel];
+    runtime::Step step{.function = code_.functions[planned.kernel]};
+    for (const passes::Location& location : planned.buffers) {
+      step.buffers.push_back({for_runtime(location.space), location.number, location.byte_offset});
+    }
+    for (const auto& gemm : gemms_[planned.kernel]) step.gemms.push_back(gemm.get());
+    for (const kernel::Phase& phase : kernel.phases) step.phases.push_back(phase.tiles());
+    plan.steps.push_back(std::move(step));
+    plan.scratch_bytes = std::max(plan.scratch_bytes, kernel.scratch_bytes);
+  }
+  return plan;
+}
+
+std::vector<Tensor> Executable::allocate_outputs() const {
+  std::vector<Tensor> outputs;
+  for (const Port& output : program_.graph.outputs) outputs.emplace_back(program_.graph.type(output.value));
+  return outputs;
+}
+
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
+  std::vector<Tensor> outputs = allocate_outputs();
+  run_into(inputs, outputs);
+  return outputs;
+}
+
+void Executable::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                          const runtime::Observer& observer) const {
+  check_types(program_.graph, program_.graph.inputs, inputs, "input");
+  check_types(program_.graph, program_.graph.outputs, outputs, "output");
+  // Kept between runs, so that a run allocates nothing.
+  thread_local std::vector<void*> addresses;
+  addresses.clear();
+  for (const Tensor& input : inputs) addresses.push_back(const_cast<std::byte*>(input.bytes().data()));
+  for (Tensor& output : outputs) addresses.push_back(output.writable().data());
+  const std::span all(addresses);
+  if (const auto fault = executor_.run(all.first(inputs.size()), all.last(outputs.size()), observer)) {
+    report(*fault);
+  }
+}
+
+void Executable::report(runtime::Fault fault) const {
+  const kernel::Kernel& kernel = program_.kernels[program_.steps[fault.step].kernel];
+  const Graph& body = body_of(program_, fault.step);
+  const Command& command = body.commands.at(kernel.faults.at(fault.number - 1));
+  std::string range;
+  if (const auto* gather = command.as<Gather>()) {
+    range = fmt::format(" for an axis of size {}", body.shape(command.inputs.front())[gather->axis]);
+  }
+  fail("{}: an index is out of range{}; check the inputs that it comes from", describe(command), range);
+}
+
+}  // namespace fg::driver

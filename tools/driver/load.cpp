@@ -1,0 +1,115 @@
+#include "driver/load.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "driver/wording.h"
+#include "graph/file.h"
+#include "graph/quote.h"
+#include "import/onnx/onnx.h"
+
+namespace fg::driver {
+namespace {
+
+struct Tensors {
+  NamedTensors constants;
+  NamedTensors inputs;
+};
+
+Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, const NamedTensors& known) {
+  Tensors tensors{.constants = read_inputs(options.constants, slots)};
+  std::erase_if(slots, [&](const InputSlot& slot) { return tensors.constants.contains(slot.name); });
+  tensors.inputs = read_inputs(options.inputs, slots);
+  for (const InputSlot& slot : slots) {
+    if (const auto found = known.find(slot.name); found != known.end()) tensors.inputs.insert(*found);
+  }
+  return tensors;
+}
+
+Loaded load_onnx(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
+  Tensors tensors;
+  // Listing the inputs takes a pass over the file.
+  if (!options.inputs.empty() || !options.constants.empty() || !known.empty()) {
+    std::vector<InputSlot> slots;
+    for (const ModelInput& input : onnx_inputs(path)) slots.push_back({input.name, input.dtype});
+    tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
+  }
+  Loaded loaded{.inputs = tensors.inputs};
+  loaded.model.graphs.push_back(import_onnx(path, {.shapes = options.shapes,
+                                                   .dims = options.dims,
+                                                   .constants = tensors.constants,
+                                                   .examples = tensors.inputs,
+                                                   .outputs = options.outputs}));
+  return loaded;
+}
+
+using NamedShapes = std::vector<std::pair<std::string, Shape>>;
+
+std::string describe(const NamedShapes& shapes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, shape] : shapes) parts.push_back(quote(name) + " " + to_string(shape));
+  return parts.empty() ? "no inputs" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+NamedShapes input_shapes(const Graph& graph) {
+  NamedShapes shapes;
+  for (const Port& input : graph.inputs) shapes.emplace_back(input.name, graph.shape(input.value));
+  return shapes;
+}
+
+void keep_graphs_that_take(const NamedShapes& wanted, Model& model) {
+  std::vector<std::string> offers;
+  std::erase_if(model.graphs, [&](const Graph& graph) {
+    const NamedShapes shapes = input_shapes(graph);
+    offers.push_back(describe(shapes));
+    return std::ranges::any_of(wanted, [&](const auto& one) { return std::ranges::count(shapes, one) == 0; });
+  });
+  if (model.graphs.empty())
+    fail("it takes {}, but is given {}", fmt::join(offers, "; or "), describe(wanted));
+}
+
+void freeze(const NamedTensors& constants, Graph& graph) {
+  for (const Port& input : graph.inputs) {
+    const auto found = constants.find(input.name);
+    if (found == constants.end()) continue;
+    Value& value = graph.values[index_of(input.value)];
+    value.constant = convert_input(found->second, value.type.dtype);
+  }
+  std::erase_if(graph.inputs, [&](const Port& input) { return constants.contains(input.name); });
+}
+
+Loaded specialize(Model model, const LoadOptions& options, const NamedTensors& known) {
+  if (!options.dims.empty() || !options.outputs.empty()) {
+    fail(
+        "a command graph has fixed shapes and outputs; use --dim and --outputs on the model that it came "
+        "from");
+  }
+  ensure(!model.graphs.empty(), "a file holds a graph");
+  const Graph& first = model.graphs.front();
+  std::vector<InputSlot> slots;
+  for (const Port& input : first.inputs) slots.push_back({input.name, first.type(input.value).dtype});
+  const Tensors tensors = read_tensors(slots, options, known);
+
+  NamedShapes wanted(options.shapes.begin(), options.shapes.end());
+  for (const NamedTensors* group : {&tensors.constants, &tensors.inputs}) {
+    for (const auto& [name, tensor] : *group) wanted.emplace_back(name, tensor.type().shape);
+  }
+  keep_graphs_that_take(wanted, model);
+  for (Graph& graph : model.graphs) freeze(tensors.constants, graph);
+  return {.model = std::move(model), .inputs = tensors.inputs};
+}
+
+}  // namespace
+
+bool is_foreign(const std::string& path) { return has_extension(path, ".onnx"); }
+
+Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
+  if (has_extension(path, ".mnn"))
+    fail("cannot read {}: MNN models are not supported; use ONNX", quote(path));
+  if (is_foreign(path)) return load_onnx(path, options, known);
+  Model model = read_model(path);
+  return in_context(quote(path), [&] { return specialize(std::move(model), options, known); });
+}
+
+}  // namespace fg::driver

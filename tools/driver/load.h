@@ -1,0 +1,37 @@
+// From a file of any format to verified graphs.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "driver/inputs.h"
+#include "graph/graph.h"
+
+namespace fg::driver {
+
+/// What a model leaves open. Only a foreign model has dimensions to size and values to cut at.
+struct LoadOptions {
+  /// Each is "[NAME=]FILE".
+  std::vector<std::string> inputs;
+  /// Inputs to freeze. Each is "NAME=FILE".
+  std::vector<std::string> constants;
+  std::map<std::string, Shape> shapes;
+  std::map<std::string, int64_t> dims;
+  std::vector<std::string> outputs;
+};
+
+struct Loaded {
+  /// The file's graphs that suit the shapes and the inputs: at least one.
+  Model model;
+  /// In the types that the model takes.
+  NamedTensors inputs;
+};
+
+/// Whether the file is in another system's format, and so is imported.
+bool is_foreign(const std::string& path);
+
+/// The tensors in `known` serve for the inputs of those names that `options` gives no file for.
+Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known = {});
+
+}  // namespace fg::driver

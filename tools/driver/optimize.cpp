@@ -1,0 +1,82 @@
+#include "driver/optimize.h"
+
+#include <algorithm>
+#include <set>
+
+#include "driver/wording.h"
+#include "jit/compile.h"
+#include "passes/pipeline.h"
+
+namespace fg::driver {
+namespace {
+
+Graph run_passes(Graph graph, const CompileOptions& options) {
+  return passes::optimize(
+      std::move(graph),
+      {.target = options.target, .disabled = options.disabled_passes, .observer = options.observer});
+}
+
+void add_command(Work& work, const Graph& graph, const Command& command) {
+  std::set<ValueId> values(command.inputs.begin(), command.inputs.end());
+  values.insert(command.outputs.begin(), command.outputs.end());
+  ++work.commands;
+  for (const ValueId value : values) work.traffic_bytes += graph.type(value).bytes();
+}
+
+/// Leaves out what any runtime avoids: reshapes, and commands whose operands are all constant.
+Work work_of(const Graph& graph) {
+  Work work;
+  std::vector<bool> is_folded(graph.values.size());
+  const auto is_constant = [&](ValueId value) { return graph[value].constant || is_folded[index_of(value)]; };
+  for (const Command& command : graph.commands) {
+    const auto* raster = command.as<Raster>();
+    if (std::ranges::all_of(command.inputs, is_constant)) {
+      for (const ValueId output : command.outputs) is_folded[index_of(output)] = true;
+    } else if (raster == nullptr || !is_contiguous(*raster)) {
+      add_command(work, graph, command);
+    }
+  }
+  return work;
+}
+
+Work work_of(const passes::Program& program) {
+  Work work;
+  for (const passes::Step& step : program.steps) {
+    add_command(work, program.graph, program.graph.commands[step.command]);
+  }
+  return work;
+}
+
+}  // namespace
+
+Optimized optimize(Graph graph, const CompileOptions& options) {
+  Optimized optimized{.before = work_of(graph)};
+  optimized.graph = run_passes(std::move(graph), options);
+  const passes::Program program = passes::plan_program(optimized.graph, options.target);
+  jit::compile_objects(program.kernels, options.target, options.machine);
+  optimized.after = work_of(program);
+  optimized.distinct_kernels = program.kernels.size();
+  optimized.arena_bytes = program.arena_bytes;
+  return optimized;
+}
+
+passes::Program prepare(Graph graph, const CompileOptions& options) {
+  const bool is_fused = std::ranges::any_of(
+      graph.commands, [](const Command& command) { return command.as<Plugin>() != nullptr; });
+  if (!is_fused || !options.disabled_passes.empty() || options.observer) {
+    graph = run_passes(std::move(graph), options);
+  }
+  return passes::plan_program(std::move(graph), options.target);
+}
+
+std::string to_text(const Optimized& optimized) {
+  return fmt::format(
+      "commands        {} -> {} ({})\n"
+      "memory traffic  {} -> {}\n"
+      "arena           {}\n",
+      optimized.before.commands, optimized.after.commands,
+      counted(optimized.distinct_kernels, "distinct kernel"), format_bytes(optimized.before.traffic_bytes),
+      format_bytes(optimized.after.traffic_bytes), format_bytes(optimized.arena_bytes));
+}
+
+}  // namespace fg::driver

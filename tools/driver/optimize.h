@@ -1,0 +1,44 @@
+// From a graph to its fused form, and to the program that runs it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "jit/host.h"
+#include "passes/program.h"
+
+namespace fg::driver {
+
+struct CompileOptions {
+  jit::Machine machine = jit::find_machine();
+  /// Its vectors may be wider than the machine's.
+  kernel::Target target = jit::target_for(machine);
+  std::vector<std::string> disabled_passes;
+  /// Sees the graph after each pass.
+  std::function<void(std::string_view pass, const Graph& graph)> observer;
+};
+
+/// Commands that run, and the bytes of their operands and results.
+struct Work {
+  size_t commands = 0;
+  int64_t traffic_bytes = 0;
+};
+
+struct Optimized {
+  Graph graph;
+  Work before;
+  Work after;
+  size_t distinct_kernels = 0;
+  int64_t arena_bytes = 0;
+};
+
+/// Also compiles every kernel, for any machine, so that a graph that cannot be compiled is never saved.
+Optimized optimize(Graph graph, const CompileOptions& options);
+
+/// Optimizes the graph first, unless it holds plugins already and the options ask nothing of the passes.
+passes::Program prepare(Graph graph, const CompileOptions& options);
+
+std::string to_text(const Optimized& optimized);
+
+}  // namespace fg::driver

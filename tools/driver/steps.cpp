@@ -1,0 +1,79 @@
+#include "driver/steps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "jit/compile.h"
+
+namespace fg::driver {
+
+const Command& command_of(const passes::Program& program, size_t step) {
+  return program.graph.commands[program.steps[step].command];
+}
+
+const Graph& body_of(const passes::Program& program, size_t step) {
+  return *std::get<Plugin>(command_of(program, step).op).body;
+}
+
+std::string kernel_of(const passes::Program& program, size_t step) {
+  return jit::kernel_name(program.kernels, program.steps[step].kernel);
+}
+
+std::string step_label(const passes::Program& program, size_t step) {
+  return fmt::format("step {} ({})", step, kernel_of(program, step));
+}
+
+std::vector<std::string> nodes_of(const passes::Program& program, size_t step) {
+  std::vector<std::string> nodes = command_of(program, step).sources;
+  for (const Command& command : body_of(program, step).commands) {
+    nodes.insert(nodes.end(), command.sources.begin(), command.sources.end());
+  }
+  return without_repeats(std::move(nodes));
+}
+
+std::vector<std::string> without_repeats(std::vector<std::string> names) {
+  std::unordered_set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  return names;
+}
+
+std::vector<std::string> value_names(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Value& value : graph.values) {
+    names.push_back(value.name.empty() ? fmt::format("%{}", names.size()) : value.name);
+  }
+  for (const Port& output : graph.outputs) names[index_of(output.value)] = output.name;
+  for (const Port& input : graph.inputs) names[index_of(input.value)] = input.name;
+  return names;
+}
+
+std::vector<std::vector<Origin>> trace_origins(const passes::Program& program) {
+  const Graph& graph = program.graph;
+  std::vector<std::vector<Origin>> origins;
+  while (origins.size() < graph.values.size()) {
+    origins.push_back({{.value = static_cast<ValueId>(origins.size())}});
+  }
+  std::vector<bool> runs(graph.commands.size());
+  for (size_t step = 0; step < program.steps.size(); ++step) {
+    runs[program.steps[step].command] = true;
+    const std::vector<ValueId>& outputs = command_of(program, step).outputs;
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      origins[index_of(outputs[output])].front().writer = Writer{.step = step, .output = output};
+    }
+  }
+  for (size_t place = 0; place < graph.commands.size(); ++place) {
+    if (runs[place]) continue;
+    std::vector<Origin> merged;
+    std::unordered_set<ValueId> seen;
+    for (const ValueId input : graph.commands[place].inputs) {
+      std::ranges::copy_if(origins[index_of(input)], std::back_inserter(merged),
+                           [&](const Origin& origin) { return seen.insert(origin.value).second; });
+    }
+    for (const ValueId output : graph.commands[place].outputs) origins[index_of(output)] = merged;
+  }
+  return origins;
+}
+
+}  // namespace fg::driver
