@@ -22,6 +22,7 @@ add_subdirectory(lib/reference)
 add_subdirectory(lib/import)
 add_subdirectory(lib/kernel)
 add_subdirectory(lib/runtime)
+add_subdirectory(passes)
 add_subdirectory(jit)
 
 include(CTest)

@@ -17,3 +17,4 @@ add_test_suite(graph fg_graph)
 
 add_subdirectory(support)
 add_test_suite(reference fg_test_support)
+add_test_suite(passes fg_passes fg_test_support)

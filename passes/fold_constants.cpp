@@ -1,0 +1,55 @@
+#include "passes/fold_constants.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "passes/rewrite.h"
+#include "reference/reference.h"
+
+namespace fg::passes {
+namespace {
+
+/// A result of this many elements is worth storing whatever its operands, since it saves a kernel.
+constexpr int64_t kSmallElements = 1 << 14;
+/// Leaves room for padding.
+constexpr int64_t kMostGrowth = 2;
+/// Results that each double their operands would still fill the memory, so the constants together may grow
+/// by only their own number of elements, and this many more.
+constexpr int64_t kSpareElements = 1 << 26;
+
+bool is_broadcast(const Command& command) {
+  const auto* raster = command.as<Raster>();
+  if (raster == nullptr || raster->boxes.size() != 1) return false;
+  const Strides strides = coalesced(raster->boxes.front().view).strides;
+  return std::ranges::find(strides, 0) != strides.end();
+}
+
+std::optional<ValueId> fold(Rewriter& rewriter, const Command& command, int64_t& room) {
+  const Graph& graph = rewriter.graph();
+  const auto is_constant = [&](ValueId input) { return graph[input].constant.has_value(); };
+  if (!std::ranges::all_of(command.inputs, is_constant) || is_broadcast(command)) return std::nullopt;
+
+  std::vector<Tensor> operands;
+  int64_t read = 0;
+  int64_t freed = 0;
+  for (const ValueId input : command.inputs) {
+    operands.push_back(*graph[input].constant);
+    read += graph.type(input).elements();
+    if (rewriter.reads(input) == 1) freed += graph.type(input).elements();
+  }
+  const int64_t written = graph.type(command.output()).elements();
+  if (written > std::max(kSmallElements, kMostGrowth * read) || written - freed > room) return std::nullopt;
+  room -= written - freed;
+  return rewriter.constant(reference::evaluate(graph, command, operands).front());
+}
+
+}  // namespace
+
+Graph fold_constants(Graph graph) {
+  int64_t room = kSpareElements;
+  for (const Value& value : graph.values) room += value.constant ? value.type.elements() : 0;
+  return rewrite(std::move(graph),
+                 [&](Rewriter& rewriter, const Command& command) { return fold(rewriter, command, room); });
+}
+
+}  // namespace fg::passes

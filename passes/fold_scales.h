@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fg::passes {
+
+/// Turns the constant per-channel scales and shifts that follow a convolution or a matmul into scaled weights
+/// and one bias. The scaling is left as a command on constants, for `fold_constants`.
+Graph fold_scales(Graph graph);
+
+}  // namespace fg::passes

@@ -1,0 +1,156 @@
+#include "passes/rewrite.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "graph/error.h"
+#include "graph/scalar.h"
+#include "passes/remove_dead.h"
+
+namespace fg::passes {
+namespace {
+
+/// A command may have absorbed any number of names, and a rule may build any number of commands for it. Each
+/// gets this many of the names, and the rest go to the last one alone.
+constexpr int64_t kSharedSources = 8;
+
+}  // namespace
+
+Graph rewrite(Graph graph, const Rule& rule) {
+  Rewriter(graph).sweep(rule);
+  return remove_dead(std::move(graph));
+}
+
+const Command* Rewriter::producer(ValueId value) const {
+  return index_of(value) < producers_.size() ? producers_[index_of(value)] : nullptr;
+}
+
+int64_t Rewriter::reads(ValueId value) const {
+  return index_of(value) < reads_.size() ? reads_[index_of(value)] : 0;
+}
+
+std::optional<double> Rewriter::uniform(ValueId value) const {
+  const std::optional<Tensor>& tensor = graph()[value].constant;
+  if (!tensor || tensor->bytes().empty()) return std::nullopt;
+  const std::span<const std::byte> bytes = tensor->bytes();
+  const DType dtype = tensor->type().dtype;
+  if (!std::equal(bytes.begin() + size_of(dtype), bytes.end(), bytes.begin())) return std::nullopt;
+  return with_scalar_type(dtype, [&]<typename T>(T) { return convert<double>(tensor->as<T>().front()); });
+}
+
+ValueId Rewriter::repeat(const Command& command, std::vector<ValueId> operands) {
+  if (command.op == Op(Elementwise{Function::Cast})) return cast(operands.front(), dtype(command.output()));
+  return add(command.op, std::move(operands));
+}
+
+void Rewriter::sweep(const Rule& rule) {
+  std::vector<Command> visited = std::exchange(graph().commands, {});
+  const size_t values = graph().values.size();
+  producers_.resize(values);
+  reads_.resize(values);
+  for (size_t value = 0; value < values; ++value) replacements_.push_back(static_cast<ValueId>(value));
+  for (const Port& port : graph().outputs) ++reads_[index_of(port.value)];
+  count_reads(visited);
+  std::erase_if(visited, [&](const Command& command) { return !is_live(command); });
+
+  for (Command& command : visited) visit(command, rule);
+
+  for (Port& port : graph().outputs) port.value = replacements_[index_of(port.value)];
+  pass_on_sources(visited);
+  graph().commands.assign(std::make_move_iterator(kept_.begin()), std::make_move_iterator(kept_.end()));
+}
+
+void Rewriter::visit(Command& command, const Rule& rule) {
+  for (ValueId& input : command.inputs) input = replacements_[index_of(input)];
+  const auto names = command.sources.begin();
+  set_sources({names, names + std::min(std::ssize(command.sources), kSharedSources)});
+  const std::optional<ValueId> replacement =
+      command.outputs.size() == 1 ? rule(*this, command) : std::nullopt;
+  if (replacement) {
+    replace(command, *replacement);
+  } else {
+    graph().commands.clear();
+    keep({std::move(command.op), command.inputs, command.outputs, command.sources});
+  }
+}
+
+void Rewriter::replace(const Command& command, ValueId replacement) {
+  const size_t output = index_of(command.output());
+  std::vector<Value>& values = graph().values;
+  ensure(values[output].type == values[index_of(replacement)].type, "a replacement keeps the type");
+  if (std::string& name = values[index_of(replacement)].name; name.empty()) name = values[output].name;
+  producers_.resize(values.size());
+  reads_.resize(values.size());
+  replacements_[output] = replacement;
+  reads_[index_of(replacement)] += std::exchange(reads_[output], 0);
+  count_reads(graph().commands);
+  for (Command& built : std::exchange(graph().commands, {})) keep(std::move(built));
+  release(command.inputs);
+}
+
+void Rewriter::keep(Command command) {
+  Command& kept = kept_.emplace_back(std::move(command));
+  for (const ValueId output : kept.outputs) producers_[index_of(output)] = &kept;
+}
+
+bool Rewriter::is_live(const Command& command) const {
+  return std::ranges::any_of(command.outputs, [&](ValueId output) { return reads(output) > 0; });
+}
+
+void Rewriter::count_reads(const std::vector<Command>& commands) {
+  for (size_t place = commands.size(); place-- > 0;) {
+    if (!is_live(commands[place])) continue;
+    for (const ValueId input : commands[place].inputs) ++reads_[index_of(input)];
+  }
+}
+
+void Rewriter::release(std::vector<ValueId> values) {
+  while (!values.empty()) {
+    const size_t value = index_of(values.back());
+    values.pop_back();
+    if (--reads_[value] > 0) continue;
+    graph().values[value].constant.reset();
+    const Command* writer = producers_[value];
+    if (writer != nullptr && !is_live(*writer)) {
+      values.insert(values.end(), writer->inputs.begin(), writer->inputs.end());
+    }
+  }
+}
+
+// A command's heir is the one that now writes its result or, where that is gone too, the heir of a reader.
+// Each name moves once, to one heir, so that long chains cost no more than their length.
+void Rewriter::pass_on_sources(const std::vector<Command>& visited) {
+  std::vector<Command*> heirs(producers_.size());
+  std::unordered_set<std::string_view> placed;
+  for (Command& command : kept_) {
+    if (!is_live(command)) continue;
+    placed.insert(command.sources.begin(), command.sources.end());
+    for (const ValueId output : command.outputs) heirs[index_of(output)] = &command;
+  }
+  const auto heir_of = [&](const Command& command) {
+    return heirs[index_of(replacements_[index_of(command.output())])];
+  };
+  for (size_t place = visited.size(); place-- > 0;) {
+    for (const ValueId input : visited[place].inputs) {
+      // What was folded into a constant runs no longer, and has no heir.
+      const bool is_constant = graph()[input].constant.has_value();
+      if (heirs[index_of(input)] == nullptr && !is_constant) heirs[index_of(input)] = heir_of(visited[place]);
+    }
+  }
+  // Adding to a command's names would move those that `placed` refers to.
+  std::vector<std::pair<Command*, std::string_view>> bequests;
+  for (const Command& command : visited) {
+    Command* heir = heir_of(command);
+    if (heir == nullptr) continue;
+    for (const std::string& name : command.sources) {
+      if (placed.insert(name).second) bequests.emplace_back(heir, name);
+    }
+  }
+  for (const auto& [heir, name] : bequests) heir->sources.emplace_back(name);
+}
+
+}  // namespace fg::passes

@@ -1,0 +1,69 @@
+#include "passes/sink_broadcasts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "passes/movement.h"
+
+namespace fg::passes {
+namespace {
+
+/// Whether the elements of `view`, reshaped to `shape`, are the same all along `axis`.
+bool repeats_along(const View& view, const Shape& shape, size_t axis) {
+  const int64_t step = dense_strides(shape)[axis];
+  const Strides view_steps = dense_strides(view.shape);
+  for (size_t view_axis = 0; view_axis < view.shape.size(); ++view_axis) {
+    const int64_t view_step = view_steps[view_axis];
+    const bool holds_axis =
+        step % view_step == 0 && view_step * view.shape[view_axis] % (step * shape[axis]) == 0;
+    if (holds_axis && view.strides[view_axis] == 0) return true;
+  }
+  return false;
+}
+
+bool can_stretch(const Command& command, size_t operand, size_t axis, size_t rank) {
+  if (command.as<Matmul>()) return axis + 2 < rank;
+  if (const auto* gather = command.as<Gather>())
+    return operand == 1 || std::cmp_not_equal(axis, gather->axis);
+  return command.as<Elementwise>() != nullptr;
+}
+
+/// The operand, with size 1 on each axis that it repeats along and that the command can stretch.
+ValueId narrowed(Rewriter& rewriter, const Command& command, size_t operand) {
+  const ValueId value = command.inputs[operand];
+  const std::optional<Movement> movement = movement_of(rewriter, value);
+  if (!movement) return value;
+  const View view = coalesced(movement->raster.boxes.front().view);
+  const Shape shape = rewriter.shape(value);
+  Shape narrow = shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (can_stretch(command, operand, axis, shape.size()) && repeats_along(view, shape, axis))
+      narrow[axis] = 1;
+  }
+  if (narrow == shape) return value;
+  const std::optional<Movement> first = composed(view_raster({narrow, dense_strides(shape)}), *movement);
+  if (!first) return value;
+  const Shape source = rewriter.shape(first->inputs.front());
+  const bool lacks_only_leading_ones =
+      is_reshape(rewriter, *first) && broadcast_shapes(source, narrow) == narrow;
+  return build(rewriter, *first, command.as<Elementwise>() && lacks_only_leading_ones ? source : narrow);
+}
+
+std::optional<ValueId> sink(Rewriter& rewriter, const Command& command) {
+  if (!command.as<Elementwise>() && !command.as<Gather>() && !command.as<Matmul>()) return std::nullopt;
+  const TensorType type = rewriter.type(command.output());
+  // A gather that reads nothing finds no index out of range, but a narrower one could.
+  if (type.elements() == 0) return std::nullopt;
+  std::vector<ValueId> operands;
+  for (size_t place = 0; place < command.inputs.size(); ++place) {
+    operands.push_back(narrowed(rewriter, command, place));
+  }
+  if (operands == command.inputs) return std::nullopt;
+  return rewriter.broadcast(rewriter.repeat(command, std::move(operands)), type.shape);
+}
+
+}  // namespace
+
+Graph sink_broadcasts(Graph graph) { return rewrite(std::move(graph), sink); }
+
+}  // namespace fg::passes
