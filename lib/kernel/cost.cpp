@@ -195,6 +195,11 @@ double phase_cycles(std::span<const TileClass> classes, const Target& target) {
   return cycles;
 }
 
+double boundary_cycles(int64_t bytes, const Target& target) {
+  const auto size = static_cast<double>(bytes);
+  return kPhaseCycles + kBarrierCycles + 2 * size * (stays_in_cache(size, target) ? kFarByte : kFreshByte);
+}
+
 void order_tiles(Region& region, const Target& target) {
   if (region.axes.size() < 2) return;
   const std::map<Buffer, Footprint> touched = footprints(region.stages);

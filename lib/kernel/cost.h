@@ -24,6 +24,9 @@ struct TileClass {
 /// The core time that a phase takes: its instructions, its memory traffic, and the time that threads wait.
 double phase_cycles(std::span<const TileClass> classes, const Target& target);
 
+/// What it costs that one kernel writes a value and the next reads it.
+double boundary_cycles(int64_t bytes, const Target& target);
+
 /// Orders a region's axes so that one tile leaves in the cache as much as it can of what the next one reads.
 void order_tiles(Region& region, const Target& target);
 

@@ -9,6 +9,7 @@ std::string_view code_of(Reason reason) {
     case Reason::NoCommonLoops: return "no-common-loops";
     case Reason::TooLarge: return "too-large";
     case Reason::RepeatsWork: return "repeats-work";
+    case Reason::SavesTooLittle: return "saves-too-little";
     case Reason::SeveralConsumers: return "several-consumers";
     case Reason::GraphOutput: return "graph-output";
     case Reason::Cycle: return "cycle";

@@ -11,6 +11,7 @@ enum class Reason : uint8_t {
   NoCommonLoops,
   TooLarge,
   RepeatsWork,
+  SavesTooLittle,
   SeveralConsumers,
   GraphOutput,
   Cycle,

@@ -1,0 +1,89 @@
+#include "passes/pack_weights.h"
+
+#include <utility>
+
+#include "passes/outline.h"
+#include "passes/remove_dead.h"
+
+namespace fg::passes {
+namespace {
+
+/// How a command's second operand reads as `[batch, depth, columns]`, if the planner makes a GEMM of it.
+std::optional<View> weight_matrices(const Graph& graph, const Command& command) {
+  if (command.as<Conv>() == nullptr && command.as<Matmul>() == nullptr) return std::nullopt;
+  const Value& weights = graph[command.inputs[1]];
+  const Shape& shape = weights.type.shape;
+  if (!weights.constant || weights.type.elements() == 0) return std::nullopt;
+  if (weights.type.dtype != DType::F32 && !is_half(weights.type.dtype)) return std::nullopt;
+  const int64_t rows = shape[shape.size() - 2];
+  const int64_t columns = shape.back();
+  if (const auto* conv = command.as<Conv>()) {
+    if (conv->groups > 1 && rows == 1) return std::nullopt;
+    const int64_t group_columns = columns / conv->groups;
+    return View{{conv->groups, weights.type.elements() / columns, group_columns},
+                {group_columns, columns, 1}};
+  }
+  const int64_t batch = weights.type.elements() / (rows * columns);
+  if (command.as<Matmul>()->transpose_b) return View{{batch, columns, rows}, {rows * columns, 1, columns}};
+  return dense_view({batch, rows, columns});
+}
+
+void pack_command(Builder& builder, Command command, const View& matrices, const kernel::Target& target) {
+  Graph& graph = builder.graph();
+  builder.set_sources(command.sources);
+  Shape shape = builder.shape(command.inputs[1]);
+  const Panels panels = pack(builder, builder.cast(command.inputs[1], DType::F32), matrices, target);
+  if (auto* matmul = std::get_if<Matmul>(&command.op);
+      matmul != nullptr && std::exchange(matmul->transpose_b, false)) {
+    std::iter_swap(shape.end() - 2, shape.end() - 1);
+  }
+  const size_t first = graph.commands.size();
+  const ValueId weights = builder.reshape(unpack(builder, panels, command.as<Conv>() != nullptr), shape);
+  const ValueId product = builder.add(command.op, {builder.cast(command.inputs[0], DType::F32), weights});
+  builder.cast(product, builder.dtype(command.output()));
+  enclose(graph, first, command.output());
+}
+
+}  // namespace
+
+Graph pack_weights(Graph graph, const kernel::Target& target) {
+  if (!target.has_gemm) return graph;
+  Builder builder(graph);
+  for (Command& command : std::exchange(graph.commands, {})) {
+    if (const std::optional<View> matrices = weight_matrices(graph, command)) {
+      pack_command(builder, std::move(command), *matrices, target);
+    } else {
+      graph.commands.push_back(std::move(command));
+    }
+  }
+  return remove_dead(std::move(graph));
+}
+
+Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target) {
+  const auto& [shape, strides, offset] = matrices;
+  Panels panels;
+  int64_t done = 0;
+  for (const int64_t width : {target.panel_columns(), shape[2] % target.panel_columns()}) {
+    const int64_t count = width > 0 ? (shape[2] - done) / width : 0;
+    if (count == 0) continue;
+    const View view{{shape[0], count, shape[1], width},
+                    {strides[0], width * strides[2], strides[1], strides[2]},
+                    offset + done * strides[2]};
+    panels.push_back(builder.raster(view_raster(view), {weights}, view.shape));
+    done += count * width;
+  }
+  return panels;
+}
+
+ValueId unpack(Builder& builder, const Panels& panels, bool depth_first) {
+  std::vector<ValueId> parts;
+  for (const ValueId panel : panels) {
+    const Raster raster =
+        transpose_raster(builder.shape(panel), depth_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3});
+    parts.push_back(builder.raster(raster, {panel},
+                                   {raster.frame[0], raster.frame[1], raster.frame[2] * raster.frame[3]}));
+  }
+  return parts.size() == 1 ? parts.front() : builder.concat(parts, 2);
+}
+
+}  // namespace fg::passes
