@@ -201,7 +201,9 @@ Outputs lower_col2im(Node& node) {
 constexpr Operator kOperators[] = {
     {"Col2Im", 18, lower_col2im, "Static: `image_shape` and `block_shape`."},
     {"Conv", 1, lower_conv},
-    {"ConvTranspose", 1, lower_conv_transpose},
+    {"ConvTranspose", 1, lower_conv_transpose,
+     "With `auto_pad` SAME, the output is the input times the stride, even where the filter is shorter than "
+     "that."},
 };
 
 }  // namespace

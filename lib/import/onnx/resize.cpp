@@ -24,6 +24,9 @@ struct Method {
 struct Scale {
   double numerator = 1;
   double denominator = 1;
+  /// A scale from a file is an f32 near what was meant, such as 1.2. Rounding a quotient likewise undoes
+  /// that.
+  bool is_rounded = false;
 
   double value() const { return numerator / denominator; }
 };
@@ -43,7 +46,8 @@ double source_coordinate(const Method& method, const ResizedAxis& resized, int64
   const auto input = static_cast<double>(resized.input);
   const auto output = static_cast<double>(resized.output);
   const auto unscale = [&](double length) {
-    return length * resized.scale.denominator / resized.scale.numerator;
+    const double quotient = length * resized.scale.denominator / resized.scale.numerator;
+    return resized.scale.is_rounded && method.mode == "nearest" ? static_cast<float>(quotient) : quotient;
   };
   const std::string& name = method.transformation;
   if (name == "asymmetric") return unscale(x);
@@ -167,7 +171,7 @@ std::vector<ResizedAxis> by_scales(Term x, const Axes& axes, const std::vector<d
     // The product is rounded to f32, as the scale was, so that 10 by 0.7 gives 7.
     const double product = static_cast<float>(static_cast<double>(input) * scales[i]);
     const int64_t output = scales[i] == 1 ? input : Tensor::scalar(DType::I64, product).to_integers().front();
-    resized.push_back({axes[i], input, output, {scales[i], 1}});
+    resized.push_back({axes[i], input, output, {scales[i], 1, true}});
   }
   return resized;
 }

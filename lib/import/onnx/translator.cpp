@@ -10,8 +10,10 @@
 namespace fg::importer::onnx {
 namespace {
 
-/// Functions that call functions let a small file ask for any amount of work.
-constexpr size_t kMaxExpansion = 1'000'000;
+// Functions that call functions, and nodes that unroll, let a small file ask for any amount of work.
+constexpr size_t kMaxCommands = 1'000'000;
+constexpr size_t kMaxInnerNodes = 500'000;
+constexpr size_t kMaxTableBytes = size_t{1} << 29;
 constexpr int kMaxDepth = 64;
 
 /// Ends the import, where another Error refuses only its node.
@@ -20,9 +22,9 @@ class LimitError : public Error {
   using Error::Error;
 };
 
-void check_expansion(size_t count, std::string_view things) {
-  if (count > kMaxExpansion) {
-    throw LimitError(fmt::format("it expands to more than the limit of {} {}", kMaxExpansion, things));
+void check_expansion(size_t count, size_t limit, std::string_view things) {
+  if (count > limit) {
+    throw LimitError(fmt::format("it expands to more than the limit of {} {}", limit, things));
   }
 }
 
@@ -72,8 +74,19 @@ void Translator::lower_nodes(const Schedule& plan, Scope& scope) {
     } catch (const Error& error) {
       refusals_[{node.op.type, error.what()}].push_back(quote(name));
     }
-    check_expansion(builder_->graph().commands.size(), "commands");
+    check_growth();
   }
+}
+
+void Translator::check_growth() {
+  const Graph& graph = builder_->graph();
+  // The model's own tensors have names, and the tables that lowerings make have none.
+  for (; values_checked_ < graph.values.size(); ++values_checked_) {
+    const Value& value = graph.values[values_checked_];
+    if (value.constant && value.name.empty()) table_bytes_ += value.type.bytes();
+  }
+  check_expansion(table_bytes_, kMaxTableBytes, "bytes of tables");
+  check_expansion(graph.commands.size(), kMaxCommands, "commands");
 }
 
 Outputs Translator::lower_node(const NodeDefinition& node, const std::string& name, Scope& scope) {
@@ -127,7 +140,7 @@ Outputs Translator::lower_inner(Scope scope) {
     throw LimitError(fmt::format("its functions and branches nest deeper than the limit of {}", kMaxDepth));
   }
   inner_nodes_ += scope.body->nodes.size();
-  check_expansion(inner_nodes_, "nodes");
+  check_expansion(inner_nodes_, kMaxInnerNodes, "nodes of functions and branches");
   const std::vector<std::string> wanted = output_names(*scope.body);
   lower_nodes(schedule(*scope.body, wanted), scope);
   return look_up_outputs(wanted, scope);

@@ -48,6 +48,7 @@ class Translator {
   std::optional<Term> look_up(const std::string& name, Scope& scope);
   std::vector<std::optional<Term>> look_up_inputs(const NodeDefinition& node, Scope& scope);
   Outputs look_up_outputs(const std::vector<std::string>& names, Scope& scope);
+  void check_growth();
   std::string describe_refusals() const;
 
   const SourceModel* model_;
@@ -55,6 +56,8 @@ class Translator {
   Evaluator* evaluator_;
   Scope main_;
   size_t inner_nodes_ = 0;
+  size_t values_checked_ = 0;
+  size_t table_bytes_ = 0;
   /// The names of the refused nodes, by operator and reason.
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> refusals_;
 };
