@@ -17,6 +17,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 include(cmake/Component.cmake)
 find_package(fmt REQUIRED)
 
+add_subdirectory(schema)
 add_subdirectory(lib/graph)
 add_subdirectory(lib/reference)
 add_subdirectory(lib/import)

@@ -13,7 +13,9 @@ function(add_test_suite folder)
 endfunction()
 add_test_suite(runtime fg_runtime)
 add_test_suite(jit fg_jit fg::llvm)
-add_test_suite(graph fg_graph)
+add_test_suite(graph fg_graph fg_schema)
+target_compile_definitions(test_graph PRIVATE FLATC="$<TARGET_FILE:flatbuffers::flatc>"
+                                              SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_subdirectory(support)
 add_test_suite(reference fg_test_support)

@@ -1,1 +1,1 @@
-add_component(graph PUBLIC fmt::fmt)
+add_component(graph PUBLIC fmt::fmt PRIVATE fg_schema)

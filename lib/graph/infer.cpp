@@ -191,8 +191,7 @@ TensorType infer(const Conv& op, const Operands& operands) {
   operands.expect_count(2);
   TensorType result{operands.common_dtype(Accepts::Floats), slide(op.window, operands)};
   const Shape& weights = operands[1].shape;
-  if (weights.size() != result.shape.size() ||
-      !std::ranges::equal(op.window.size, std::span(weights).first(weights.size() - 2))) {
+  if (window_size_of(weights) != op.window.size) {
     operands.refuse("the weights must be [window.., channels / groups, filters], for the window {}",
                     to_string(op.window.size));
   }
@@ -283,6 +282,11 @@ void check_signature(const Graph& graph, const Plugin& plugin, const Command& co
       fail("a boundary is at input {}, but the plugin has {}", boundary.input, command.inputs.size());
     }
   }
+}
+
+Shape window_size_of(Shape weights) {
+  weights.resize(std::max<size_t>(weights.size(), 2) - 2);
+  return weights;
 }
 
 Window dense_window(Shape size) {

@@ -20,6 +20,9 @@ void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inp
 /// Checks the command's inputs and outputs against those of the plugin's body, which is well formed.
 void check_signature(const Graph& graph, const Plugin& plugin, const Command& command);
 
+/// All but the last two axes of a convolution's weights.
+Shape window_size_of(Shape weights);
+
 /// A window with strides and dilations of 1, and no padding.
 Window dense_window(Shape size);
 

@@ -1,6 +1,7 @@
 // What a graph may ask for. docs/file-format.md states the same numbers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace fg {
@@ -23,5 +24,8 @@ inline constexpr int64_t kMaxTextNesting = 100;
 
 /// The elements that one text may make without spelling them out, by `random` or by repeating a number.
 inline constexpr int64_t kMaxGeneratedElements = int64_t{1} << 27;
+
+/// A JSON file. Its FlatBuffer may be a few times larger, and must stay under 2 GiB.
+inline constexpr size_t kMaxJsonBytes = size_t{1} << 28;
 
 }  // namespace fg

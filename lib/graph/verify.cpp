@@ -7,19 +7,10 @@
 #include "graph/infer.h"
 #include "graph/names.h"
 #include "graph/quote.h"
+#include "graph/within.h"
 
 namespace fg {
 namespace {
-
-/// Runs `check`, and puts `place()` before the message of an Error. Messages cost nothing until then.
-template <typename Place, typename Check>
-void within(const Place& place, const Check& check) {
-  try {
-    check();
-  } catch (const Error& error) {
-    fail("{}: {}", place(), error.what());
-  }
-}
 
 void check_constant(const Tensor& constant, const TensorType& type) {
   if (constant.type() != type) fail("it is {}, but holds {}", to_string(type), to_string(constant.type()));
@@ -136,6 +127,14 @@ class Verifier {
 void verify(const Graph& graph) {
   Verifier(graph, false).run();
   check_input_names(graph);
+}
+
+void verify(const Model& model) {
+  if (model.graphs.empty()) fail("the model has no graphs");
+  if (model.graphs.size() == 1) return verify(model.graphs.front());
+  for (size_t index = 0; index < model.graphs.size(); ++index) {
+    within([&] { return fmt::format("graph {}", index); }, [&] { verify(model.graphs[index]); });
+  }
 }
 
 }  // namespace fg

@@ -1,9 +1,12 @@
 #include "support.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "graph/error.h"
+#include "graph/mapped_file.h"
 #include "graph/text.h"
 
 namespace fg {
@@ -100,5 +103,17 @@ Graph graph_with_everything() {
     output i16{-32768}, u8[0]{}, u32{4294967295}, i64{-9223372036854775808}
   )");
 }
+
+TemporaryFolder::TemporaryFolder() : path_(testing::TempDir() + "fuse-graph-XXXXXX") {
+  ensure(::mkdtemp(path_.data()) != nullptr, "tests can make a folder");
+}
+
+TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(path_); }
+
+int64_t TemporaryFolder::file_count() const {
+  return std::distance(std::filesystem::directory_iterator(path_), {});
+}
+
+std::string contents_of(const std::string& path) { return std::string(map_file(path).text()); }
 
 }  // namespace fg

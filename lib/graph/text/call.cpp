@@ -121,12 +121,6 @@ ValueId matmul(Builder& builder, Call& call) {
                      call.operands);
 }
 
-/// All but the last two axes: for an image their number, and for weights the window's size.
-Shape leading_axes(Shape shape) {
-  shape.resize(std::max<size_t>(shape.size(), 2) - 2);
-  return shape;
-}
-
 Window take_window(Attributes& attributes, Shape size) {
   const size_t axes = size.size();
   const Window dense = dense_window(size);
@@ -138,12 +132,12 @@ Window take_window(Attributes& attributes, Shape size) {
 
 ValueId conv(Builder& builder, Call& call) {
   expect_operands(call, 2);
-  Window window = take_window(call.attributes, leading_axes(builder.shape(call.operands[1])));
+  Window window = take_window(call.attributes, window_size_of(builder.shape(call.operands[1])));
   return builder.add(Conv{std::move(window), call.attributes.number("groups", 1)}, call.operands);
 }
 
 ValueId pool(Builder& builder, Call& call, Reducer reducer) {
-  const size_t axes = leading_axes(builder.shape(only_operand(call))).size();
+  const size_t axes = std::max<int64_t>(builder.type(only_operand(call)).rank() - 2, 0);
   return builder.add(Pool{reducer, take_window(call.attributes, call.attributes.per_axis("size", axes))},
                      call.operands);
 }

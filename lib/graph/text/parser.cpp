@@ -13,6 +13,7 @@
 #include "graph/text/lexer.h"
 #include "graph/text/number.h"
 #include "graph/verify.h"
+#include "graph/within.h"
 
 namespace fg {
 namespace text {
@@ -261,13 +262,9 @@ Model parse_model(Lexer& lexer) {
 
 Model parse_model_text(std::string_view text) {
   text::Lexer lexer(text);
-  Model model;
-  try {
-    model = text::parse_model(lexer);
-  } catch (const Error& error) {
-    fail("line {}: {}", lexer.line(), error.what());
-  }
-  for (const Graph& graph : model.graphs) verify(graph);
+  Model model =
+      within([&] { return fmt::format("line {}", lexer.line()); }, [&] { return text::parse_model(lexer); });
+  verify(model);
   return model;
 }
 

@@ -1,0 +1,19 @@
+// The .fb container: a FlatBuffer, and after it the segment of large constants.
+#pragma once
+
+#include "graph/graph.h"
+#include "graph/mapped_file.h"
+#include "graph/output_file.h"
+
+namespace fg::file {
+
+bool has_identifier(const SharedBytes& content);
+
+/// Refuses a version that is not ours. It reads nothing else, so it suits a buffer of any version.
+void check_version(const SharedBytes& content);
+
+/// The graphs are not yet verified.
+Model read_binary(const SharedBytes& content);
+void write_binary(const Model& model, OutputFile& output);
+
+}  // namespace fg::file

@@ -1,0 +1,187 @@
+#include "graph/file/encode.h"
+
+#include <map>
+#include <utility>
+
+#include "graph/error.h"
+
+namespace fg::file {
+namespace {
+
+template <typename T>
+using Offset = flatbuffers::Offset<T>;
+
+/// FlatBuffers aborts at 2 GiB. The margin is for the few tables between two lists or strings.
+constexpr size_t kMaxBytes = FLATBUFFERS_MAX_BUFFER_SIZE - (1 << 20);
+
+/// Parts are built into named locals, since the order of a call's arguments would let the bytes of a file
+/// depend on the compiler.
+class Encoder {
+ public:
+  explicit Encoder(size_t inline_bytes) : inline_bytes_(inline_bytes) {
+    // So that `flatc --json` shows every field.
+    builder_.ForceDefaults(true);
+  }
+
+  Encoded model(const Model& model) && {
+    const auto graphs = each(model.graphs, [&](const Graph& entry) { return graph(entry); });
+    const schema::Extent extent(0, segment_size_);
+    schema::FinishModelBuffer(
+        builder_, schema::CreateModel(builder_, kVersion, segment_.empty() ? nullptr : &extent, graphs));
+    return {builder_.Release(), std::move(segment_)};
+  }
+
+ private:
+  void check_room(size_t bytes) const {
+    if (builder_.GetSize() + bytes > kMaxBytes) fail("the FlatBuffer would be over the limit of 2 GiB");
+  }
+
+  template <typename T>
+  Offset<flatbuffers::Vector<T>> list(const T* entries, size_t count) {
+    check_room(count * sizeof(T));
+    return builder_.CreateVector(entries, count);
+  }
+
+  template <typename T>
+  Offset<flatbuffers::Vector<T>> list(const std::vector<T>& entries) {
+    return list(entries.data(), entries.size());
+  }
+
+  template <typename T, typename Encode, typename Result = std::invoke_result_t<Encode, const T&>>
+  Offset<flatbuffers::Vector<Result>> each(const std::vector<T>& entries, const Encode& encode_one) {
+    std::vector<Result> results;
+    results.reserve(entries.size());
+    for (const T& entry : entries) results.push_back(encode_one(entry));
+    return list(results);
+  }
+
+  auto ids(const std::vector<ValueId>& values) {
+    return each(values, [](ValueId id) { return static_cast<int32_t>(id); });
+  }
+
+  Offset<flatbuffers::String> string(std::string_view text) {
+    check_room(text.size());
+    return builder_.CreateString(text);
+  }
+
+  Offset<schema::Constant> constant(const Tensor& tensor) {
+    const std::span<const std::byte> bytes = tensor.bytes();
+    if (bytes.size() <= inline_bytes_) {
+      return schema::CreateConstant(builder_, 0, 0, list(tensor.as<uint8_t>().data(), bytes.size()));
+    }
+    const auto [place, is_new] =
+        offsets_.try_emplace({bytes.data(), bytes.size()}, round_up(segment_size_, kAlignment));
+    if (is_new) {
+      segment_.push_back(bytes);
+      segment_size_ = place->second + std::ssize(bytes);
+    }
+    const schema::Extent extent(place->second, bytes.size());
+    return schema::CreateConstant(builder_, 0, 0, 0, &extent);
+  }
+
+  Offset<schema::Value> value(const Value& value) {
+    const auto name = value.name.empty() ? 0 : string(value.name);
+    const auto shape = list(value.type.shape);
+    const auto data = value.constant ? constant(*value.constant) : 0;
+    return schema::CreateValue(builder_, name, static_cast<schema::DType>(value.type.dtype), shape, data);
+  }
+
+  Offset<schema::Box> box(const Box& box) {
+    const auto origin = list(box.origin);
+    const auto shape = list(box.view.shape);
+    const auto strides = list(box.view.strides);
+    return schema::CreateBox(builder_, box.input, origin, shape, strides, box.view.offset);
+  }
+
+  Offset<schema::Window> window(const Window& window) {
+    const auto size = list(window.size);
+    const auto strides = list(window.strides);
+    const auto dilations = list(window.dilations);
+    const auto before = list(window.pad_before);
+    const auto after = list(window.pad_after);
+    return schema::CreateWindow(builder_, size, strides, dilations, before, after);
+  }
+
+  Offset<schema::Boundary> boundary(const Boundary& boundary) {
+    const auto code = string(boundary.code);
+    const auto detail = string(boundary.detail);
+    return schema::CreateBoundary(builder_, boundary.input, code, detail);
+  }
+
+  Offset<schema::Elementwise> op(const Elementwise& op) {
+    return schema::CreateElementwise(builder_, string(info(op.function).name));
+  }
+
+  Offset<schema::Raster> op(const Raster& op) {
+    const auto frame = list(op.frame);
+    const auto boxes = each(op.boxes, [&](const Box& entry) { return box(entry); });
+    return schema::CreateRaster(builder_, frame, boxes);
+  }
+
+  Offset<schema::Reduce> op(const Reduce& op) {
+    return schema::CreateReduce(builder_, static_cast<schema::Reducer>(op.reducer), list(op.axes));
+  }
+
+  Offset<schema::Gather> op(const Gather& op) { return schema::CreateGather(builder_, op.axis); }
+
+  Offset<schema::Matmul> op(const Matmul& op) {
+    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b);
+  }
+
+  Offset<schema::Conv> op(const Conv& op) {
+    return schema::CreateConv(builder_, window(op.window), op.groups);
+  }
+
+  Offset<schema::Pool> op(const Pool& op) {
+    return schema::CreatePool(builder_, static_cast<schema::Reducer>(op.reducer), window(op.window));
+  }
+
+  Offset<schema::Plugin> op(const Plugin& op) {
+    const auto schedule = list(op.schedule);
+    const auto boundaries = each(op.boundaries, [&](const Boundary& entry) { return boundary(entry); });
+    const auto body = graph(*op.body);
+    return schema::CreatePlugin(builder_, op.kernel, schedule, boundaries, body);
+  }
+
+  template <typename Table>
+  static std::pair<schema::Op, Offset<void>> tagged(Offset<Table> table) {
+    return {schema::Op{schema::OpTraits<Table>::enum_value}, table.Union()};
+  }
+
+  Offset<schema::Command> command(const Command& command) {
+    const auto [tag, table] = std::visit([&](const auto& kind) { return tagged(op(kind)); }, command.op);
+    const auto inputs = ids(command.inputs);
+    const auto outputs = ids(command.outputs);
+    const auto sources = each(command.sources, [&](const std::string& name) {
+      return schema::CreateSource(builder_, string(name));
+    });
+    return schema::CreateCommand(builder_, tag, table, inputs, outputs, sources);
+  }
+
+  auto ports(const std::vector<Port>& entries) {
+    return each(entries, [&](const Port& port) {
+      return schema::CreatePort(builder_, string(port.name), static_cast<int32_t>(port.value));
+    });
+  }
+
+  Offset<schema::Graph> graph(const Graph& graph) {
+    const auto values = each(graph.values, [&](const Value& entry) { return value(entry); });
+    const auto inputs = ports(graph.inputs);
+    const auto commands = each(graph.commands, [&](const Command& entry) { return command(entry); });
+    const auto outputs = ports(graph.outputs);
+    return schema::CreateGraph(builder_, values, inputs, commands, outputs);
+  }
+
+  size_t inline_bytes_;
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<std::span<const std::byte>> segment_;
+  int64_t segment_size_ = 0;
+  /// Where in the segment each run of memory has gone.
+  std::map<std::pair<const std::byte*, size_t>, int64_t> offsets_;
+};
+
+}  // namespace
+
+Encoded encode(const Model& model, size_t inline_bytes) { return Encoder(inline_bytes).model(model); }
+
+}  // namespace fg::file

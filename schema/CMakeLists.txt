@@ -1,0 +1,20 @@
+# fg_schema gives "schema/graph_generated.h", the accessors, and "schema/graph_source.h", the schema as a
+# string for the JSON parser.
+find_package(FlatBuffers REQUIRED GLOBAL)
+
+set(include_root ${PROJECT_BINARY_DIR}/include/schema)
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/graph.fbs)
+set(accessors ${include_root}/schema/graph_generated.h)
+
+add_custom_command(
+  OUTPUT ${accessors}
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --gen-mutable -o ${include_root}/schema ${schema}
+  DEPENDS ${schema})
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema})
+file(READ ${schema} graph_source)
+configure_file(graph_source.h.in ${include_root}/schema/graph_source.h @ONLY)
+
+add_library(fg_schema INTERFACE ${accessors})
+target_include_directories(fg_schema SYSTEM INTERFACE ${include_root})
+target_link_libraries(fg_schema INTERFACE flatbuffers::flatbuffers)
