@@ -11,8 +11,7 @@ namespace fg {
 /// A model in a temporary folder of its own.
 class ModelFile {
  public:
-  /// `text` is a graph, and any functions, in ONNX's text syntax. `extra` is protobuf text, merged into the
-  /// model.
+  /// `text` is a graph, and any functions, in ONNX's text syntax. `extra` is protobuf text, to merge in.
   explicit ModelFile(std::string_view text, int opset = 17, const std::string& extra = "");
   ModelFile(const ModelFile&) = delete;
   ModelFile& operator=(const ModelFile&) = delete;

@@ -144,6 +144,10 @@ TEST(Resize, TakesAScaleForTheDecimalThatWasMeant) {
       R"(coordinate_transformation_mode = "asymmetric", nearest_mode = "floor")";
   EXPECT_THAT(resizing(10, "0.7", kFloor).run({counting(10)}), ElementsAre(1, 2, 3, 5, 6, 8, 9));
   EXPECT_THAT(resizing(6, "1.2", kFloor).run({counting(6)}), ElementsAre(1, 1, 2, 3, 4, 5, 6));
+  // Output 9 lies at 7.5, a tie.
+  constexpr std::string_view kTiesUp =
+      R"(coordinate_transformation_mode = "asymmetric", nearest_mode = "round_prefer_ceil")";
+  EXPECT_EQ(resizing(10, "1.2", kTiesUp).run({counting(10)}).at(9), 9);
 }
 
 TEST(Resize, ByAWholeFactorIsOneRaster) {

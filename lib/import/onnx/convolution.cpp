@@ -55,8 +55,7 @@ Outputs lower_conv(Node& node) {
 
 // A transposed convolution adds tap `k` of input `i` to output `i·stride + k·dilation - pad_before`. The
 // outputs with one remainder modulo the stride, a phase, all meet the same taps. So each phase is an ordinary
-// convolution with those taps in reverse, and the phases interleave. Nothing is multiplied by an inserted
-// zero.
+// convolution with those taps in reverse, and the phases interleave. No zeros are inserted.
 
 struct TransposedConv {
   /// Its padding is cut from the output.

@@ -43,8 +43,7 @@ Outputs lower_gather_elements(Node& node) {
 /// For `tuples` of shape [batch, count, depth], the place of each in a dense block of `shape`.
 Term flat_positions(Term tuples, const Shape& shape) {
   if (shape.size() == 1) return tuples;
-  // Looking each index up in a table checks its range and resolves a negative one, which arithmetic would
-  // not.
+  // Unlike arithmetic, looking an index up in a table checks its range and resolves a negative one.
   const auto component = [&](int64_t axis) {
     return gather(along(iota(*tuples.builder, shape[axis]), 2, 3), slice(tuples, 2, axis, 1), 2);
   };

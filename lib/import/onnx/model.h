@@ -14,8 +14,7 @@
 
 namespace fg::importer::onnx {
 
-/// Stands for something that is valid ONNX but has no place in a command graph. It does harm only if it is
-/// used.
+/// Something that is valid ONNX but has no place in a command graph. It does harm only if it is used.
 struct Unsupported {
   /// "a sequence"
   std::string what;

@@ -57,8 +57,7 @@ TapRange taps_within(const Window& window, int64_t axis, int64_t output, int64_t
   return {origin, taps_before(begin), taps_before(end)};
 }
 
-/// The number of elements that each sum of a channels-last pool is over. It has size 1 where that does not
-/// vary.
+/// How many elements each sum of a channels-last pool is over. It has size 1 where that does not vary.
 Term divisors(Term x, Term sums, const PoolWindow& pooled, bool count_padding) {
   Shape shape;
   std::vector<double> numbers = {1};

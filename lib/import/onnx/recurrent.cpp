@@ -225,8 +225,7 @@ Outputs lower_gru(Node& node) {
   return unroll(node, {3, 1, {"Sigmoid", "Tanh"}, step});
 }
 
-/// The gates are input, output, forget and candidate. The first three may look at the cell through a
-/// peephole.
+/// The gates are input, output, forget and candidate. The first three may have peepholes on the cell.
 Outputs lower_lstm(Node& node) {
   const bool coupled = node.flag("input_forget");
   const std::optional<Term> peepholes = node.optional_input(7);

@@ -24,9 +24,6 @@ struct Method {
 struct Scale {
   double numerator = 1;
   double denominator = 1;
-  /// A scale from a file is an f32 near what was meant, such as 1.2. Rounding a quotient likewise undoes
-  /// that.
-  bool is_rounded = false;
 
   double value() const { return numerator / denominator; }
 };
@@ -46,8 +43,7 @@ double source_coordinate(const Method& method, const ResizedAxis& resized, int64
   const auto input = static_cast<double>(resized.input);
   const auto output = static_cast<double>(resized.output);
   const auto unscale = [&](double length) {
-    const double quotient = length * resized.scale.denominator / resized.scale.numerator;
-    return resized.scale.is_rounded && method.mode == "nearest" ? static_cast<float>(quotient) : quotient;
+    return length * resized.scale.denominator / resized.scale.numerator;
   };
   const std::string& name = method.transformation;
   if (name == "asymmetric") return unscale(x);
@@ -162,6 +158,16 @@ Term resize(Term x, const Method& method, const std::vector<ResizedAxis>& axes) 
   return cast(y, x.dtype());
 }
 
+/// A scale in a file is the f32 nearest to what was meant, such as 6/5. This recovers the fraction.
+Scale as_fraction(double scale) {
+  constexpr int kMaxDenominator = 4096;
+  for (int count = 1; count <= kMaxDenominator; ++count) {
+    const Scale fraction{std::round(scale * count), static_cast<double>(count)};
+    if (static_cast<float>(fraction.value()) == scale) return fraction;
+  }
+  return {scale, 1};
+}
+
 std::vector<ResizedAxis> by_scales(Term x, const Axes& axes, const std::vector<double>& scales) {
   expect_length(scales.size(), std::ssize(axes), "the scales");
   std::vector<ResizedAxis> resized;
@@ -171,7 +177,7 @@ std::vector<ResizedAxis> by_scales(Term x, const Axes& axes, const std::vector<d
     // The product is rounded to f32, as the scale was, so that 10 by 0.7 gives 7.
     const double product = static_cast<float>(static_cast<double>(input) * scales[i]);
     const int64_t output = scales[i] == 1 ? input : Tensor::scalar(DType::I64, product).to_integers().front();
-    resized.push_back({axes[i], input, output, {scales[i], 1, true}});
+    resized.push_back({axes[i], input, output, as_fraction(scales[i])});
   }
   return resized;
 }

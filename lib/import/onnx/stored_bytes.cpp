@@ -76,8 +76,7 @@ const SharedBytes& ExternalData::open(const std::string& location) {
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.is_absolute() || (!relative.empty() && *relative.begin() == "..")) refuse();
 
-  // A download cache links both a model and its data into one other folder, which is then the model's as
-  // well.
+  // A download cache links both a model and its data into one other folder, which is then the model's too.
   const fs::path folder = resolve(fs::absolute(model_path_).parent_path());
   const fs::path file = resolve(folder / relative);
   if (!is_inside(file, folder) && !is_inside(file, resolve(model_path_).parent_path())) refuse();

@@ -5,8 +5,7 @@
 
 namespace fg::importer::onnx {
 
-/// A list with an entry for each spatial axis, or two for `pads`, and none below `least`, which is the
-/// default.
+/// A list of `length` entries, none below `least`, which is also their default.
 Shape read_window_list(Node& node, std::string_view name, int64_t length, int64_t least);
 
 /// From the attributes `strides`, `dilations` and `pads`.
