@@ -25,6 +25,8 @@ add_subdirectory(lib/kernel)
 add_subdirectory(lib/runtime)
 add_subdirectory(passes)
 add_subdirectory(jit)
+add_subdirectory(tools/driver)
+add_subdirectory(tools/cli)
 
 include(CTest)
 if(BUILD_TESTING)
