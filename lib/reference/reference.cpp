@@ -11,7 +11,7 @@ namespace {
 
 void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
   if (inputs.size() != graph.inputs.size()) {
-    fail("the graph takes {} inputs, but was given {}", graph.inputs.size(), inputs.size());
+    fail("wrong number of inputs: the graph takes {}, but was given {}", graph.inputs.size(), inputs.size());
   }
   for (size_t place = 0; place < inputs.size(); ++place) {
     const Port& port = graph.inputs[place];
