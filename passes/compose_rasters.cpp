@@ -60,6 +60,7 @@ std::optional<ValueId> compose_command(Rewriter& rewriter, const Command& comman
     if (!next) break;
     movement = std::move(*next);
   }
+  if (raster != nullptr && movement == original && !is_reshape(rewriter, movement)) return std::nullopt;
   return build(rewriter, std::move(movement), type.shape);
 }
 

@@ -20,7 +20,8 @@ struct Channels {
   int64_t result_axis = 1;
 };
 
-/// Says that `result` is `product · scales + shifts`, channel by channel.
+/// Says that `result` is `product · scales + shifts`, channel by channel, moved by the raster that writes
+/// `view`.
 struct Fold {
   ValueId product{};
   ValueId result{};
@@ -28,6 +29,7 @@ struct Fold {
   std::vector<double> scales;
   /// Empty until something is added.
   std::vector<double> shifts;
+  std::optional<ValueId> view;
   int64_t steps = 0;
 
   bool changes_weights() const {
@@ -52,7 +54,7 @@ std::optional<std::vector<double>> per_channel(const Value& value, const Fold& f
   const int64_t elements = value.type.elements();
   if (elements == 1) return std::vector(fold.scales.size(), value.constant->to_doubles().front());
   const int64_t axis = value.type.rank() - fold.channels.result_axis;
-  if (axis < 0 || value.type.shape[axis] != elements) return std::nullopt;
+  if (fold.view || axis < 0 || value.type.shape[axis] != elements) return std::nullopt;
   return value.constant->to_doubles();
 }
 
@@ -77,8 +79,12 @@ void compose_step(Fold& fold, Function function, bool constant_first, const std:
 template <typename Float>
 std::optional<Fold> extended(const Graph& graph, Fold fold, const Command& command) {
   using enum Function;
+  if (command.as<Raster>() && command.inputs.size() == 1 && !fold.view) {
+    fold.view = fold.result = command.output();
+    return fold;
+  }
   const auto* elementwise = command.as<Elementwise>();
-  if (elementwise == nullptr || graph.type(command.output()) != graph.type(fold.product)) return std::nullopt;
+  if (elementwise == nullptr || graph.type(command.output()) != graph.type(fold.result)) return std::nullopt;
   const Function function = elementwise->function;
   const bool constant_first = command.inputs.front() != fold.result;
   if (function != Add && function != Sub && function != Mul && (function != Div || constant_first)) {
@@ -123,10 +129,10 @@ std::optional<Fold> plan(const Graph& graph, const Uses& uses, const Command& pr
   const Shape& shape = graph.shape(product.output());
   Fold fold{product.output(), product.output(), channels,
             std::vector(shape.end()[-channels.result_axis], 1.0)};
-  while (const std::optional<size_t> reader = uses.only_reader(fold.result)) {
-    std::optional<Fold> longer = extended<Float>(graph, fold, graph.commands[*reader]);
-    if (!longer) break;
-    fold = std::move(*longer);
+  for (std::optional<Fold> longer = fold; longer;) {
+    if (longer->steps > fold.steps) fold = *longer;
+    const std::optional<size_t> reader = uses.only_reader(longer->result);
+    longer = reader ? extended<Float>(graph, *longer, graph.commands[*reader]) : std::nullopt;
   }
   if (fold.steps <= (fold.shifts.empty() ? 0 : 1)) return std::nullopt;
   const Tensor& weights = *graph[product.inputs[channels.weights_operand]].constant;
@@ -149,10 +155,16 @@ ValueId build(Rewriter& rewriter, const Fold& fold) {
     weights = rewriter.apply(Function::Mul, {weights, along(fold.channels.weights_axis, fold.scales)});
     result = rewriter.repeat(product, std::move(operands));
   }
-  if (fold.shifts.empty()) return result;
-  // The bias inherits the names of the commands that it replaces.
-  rewriter.set_sources({});
-  return rewriter.apply(Function::Add, {result, along(fold.channels.result_axis, fold.shifts)});
+  // The last command inherits the names of those that it replaces. A bias before a view keeps its own.
+  const Command* view = fold.view ? rewriter.producer(*fold.view) : nullptr;
+  rewriter.set_sources(view != nullptr ? rewriter.producer(view->inputs.front())->sources
+                                       : std::vector<std::string>());
+  if (!fold.shifts.empty()) {
+    result = rewriter.apply(Function::Add, {result, along(fold.channels.result_axis, fold.shifts)});
+  }
+  if (view == nullptr) return result;
+  rewriter.set_sources(view->sources);
+  return rewriter.raster(*view->as<Raster>(), {result}, rewriter.shape(view->output()));
 }
 
 }  // namespace

@@ -18,9 +18,11 @@ Graph remove_dead(Graph graph) {
     for (const ValueId input : command.inputs) is_live[index_of(input)] = true;
     for (const ValueId output : command.outputs) is_live[index_of(output)] = true;
   }
+  if (std::ranges::find(is_live, false) == is_live.end()) return graph;
   std::erase_if(graph.commands, is_dead);
 
   std::vector<Value> values = std::exchange(graph.values, {});
+  graph.values.reserve(values.size());
   std::vector<ValueId> new_ids(values.size());
   for (size_t value = 0; value < values.size(); ++value) {
     if (is_live[value]) new_ids[value] = graph.add(std::move(values[value]));

@@ -34,6 +34,8 @@ int64_t Rewriter::reads(ValueId value) const {
 }
 
 std::optional<double> Rewriter::uniform(ValueId value) const {
+  const Command* writer = producer(value);
+  if (writer != nullptr && writer->as<Raster>() && writer->inputs.size() == 1) value = writer->inputs.front();
   const std::optional<Tensor>& tensor = graph()[value].constant;
   if (!tensor || tensor->bytes().empty()) return std::nullopt;
   const std::span<const std::byte> bytes = tensor->bytes();
@@ -122,35 +124,43 @@ void Rewriter::release(std::vector<ValueId> values) {
 }
 
 // A command's heir is the one that now writes its result or, where that is gone too, the heir of a reader.
-// Each name moves once, to one heir, so that long chains cost no more than their length.
-void Rewriter::pass_on_sources(const std::vector<Command>& visited) {
+std::vector<Command*> Rewriter::find_heirs(const std::vector<Command>& visited) {
   std::vector<Command*> heirs(producers_.size());
-  std::unordered_set<std::string_view> placed;
   for (Command& command : kept_) {
     if (!is_live(command)) continue;
-    placed.insert(command.sources.begin(), command.sources.end());
     for (const ValueId output : command.outputs) heirs[index_of(output)] = &command;
   }
-  const auto heir_of = [&](const Command& command) {
-    return heirs[index_of(replacements_[index_of(command.output())])];
-  };
   for (size_t place = visited.size(); place-- > 0;) {
+    const size_t output = index_of(visited[place].output());
+    heirs[output] = heirs[index_of(replacements_[output])];
     for (const ValueId input : visited[place].inputs) {
       // What was folded into a constant runs no longer, and has no heir.
-      const bool is_constant = graph()[input].constant.has_value();
-      if (heirs[index_of(input)] == nullptr && !is_constant) heirs[index_of(input)] = heir_of(visited[place]);
+      if (heirs[index_of(input)] == nullptr && !graph()[input].constant)
+        heirs[index_of(input)] = heirs[output];
     }
   }
-  // Adding to a command's names would move those that `placed` refers to.
-  std::vector<std::pair<Command*, std::string_view>> bequests;
+  return heirs;
+}
+
+// Each name moves once, to one heir, so that long chains cost no more than their length.
+void Rewriter::pass_on_sources(const std::vector<Command>& visited) {
+  std::unordered_set<std::string_view> orphans;
   for (const Command& command : visited) {
-    Command* heir = heir_of(command);
-    if (heir == nullptr) continue;
+    if (!is_live(command)) orphans.insert(command.sources.begin(), command.sources.end());
+  }
+  if (orphans.empty()) return;
+  for (const Command& command : kept_) {
+    if (!is_live(command)) continue;
+    for (const std::string& name : command.sources) orphans.erase(name);
+  }
+  const std::vector<Command*> heirs = find_heirs(visited);
+  for (const Command& command : visited) {
+    Command* heir = heirs[index_of(command.output())];
+    if (heir == nullptr || is_live(command)) continue;
     for (const std::string& name : command.sources) {
-      if (placed.insert(name).second) bequests.emplace_back(heir, name);
+      if (orphans.erase(name) > 0) heir->sources.push_back(name);
     }
   }
-  for (const auto& [heir, name] : bequests) heir->sources.emplace_back(name);
 }
 
 }  // namespace fg::passes

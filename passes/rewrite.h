@@ -31,7 +31,7 @@ class Rewriter : public Builder {
   /// How often live commands, the visited one among them, and the graph's outputs name the value.
   int64_t reads(ValueId value) const;
   std::optional<Tensor> known(ValueId value) const { return graph()[value].constant; }
-  /// The one number in a constant whose elements are all the same.
+  /// The one number in a constant whose elements are all the same, or in a broadcast of such a constant.
   std::optional<double> uniform(ValueId value) const;
 
   /// Does what `command`, which is no raster or plugin, does, on other operands.
@@ -49,6 +49,7 @@ class Rewriter : public Builder {
   bool is_live(const Command& command) const;
   void count_reads(const std::vector<Command>& commands);
   void release(std::vector<ValueId> values);
+  std::vector<Command*> find_heirs(const std::vector<Command>& visited);
   void pass_on_sources(const std::vector<Command>& visited);
 
   std::deque<Command> kept_;

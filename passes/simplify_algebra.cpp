@@ -72,6 +72,7 @@ std::optional<ValueId> power(Rewriter& rewriter, ValueId x, double exponent) {
 bool is_neutral(const Rewriter& rewriter, Function function, ValueId operand) {
   const std::optional<double> number = rewriter.uniform(operand);
   if (function == Function::Mul || function == Function::Div) return number == 1.0;
+  if (function == Function::And) return number == 1.0 && rewriter.dtype(operand) == DType::Bool;
   if (number != 0.0) return false;
   return !is_float(rewriter.dtype(operand)) || std::signbit(*number) == (function == Function::Add);
 }
@@ -86,6 +87,8 @@ std::optional<ValueId> simplify_function(Rewriter& rewriter, Function function,
       break;
     case Function::Add:
     case Function::Mul:
+    case Function::And:
+    case Function::Or:
       if (is_neutral(rewriter, function, first)) return operands[1];
       [[fallthrough]];
     case Function::Sub:

@@ -47,6 +47,12 @@ TEST(FoldScales, AMatmulsChannelsAreThoseOfItsConstantOperand) {
   EXPECT_EQ(ops(scaled("output mul(matmul(a, a), scale)")), "matmul mul");
 }
 
+TEST(FoldScales, OneNumberFoldsThroughAView) {
+  EXPECT_EQ(ops(scaled("output mul(transpose(add(matmul(a, m), shift), [1,0]), 0.5)")), "matmul add raster");
+  EXPECT_EQ(ops(scaled("output mul(transpose(matmul(a, m), [1,0]), scale)")), "matmul raster mul");
+  EXPECT_EQ(ops(scaled("output add(pad(matmul(a, m), before=[1,0]), 2)")), "matmul raster add");
+}
+
 TEST(FoldScales, OtherUsersOfTheWeightsKeepThem) {
   const Graph graph = scaled("output mul(conv(x, w), scale), conv(x, w, pad=1)");
   ASSERT_EQ(ops(graph), "conv conv");

@@ -33,9 +33,9 @@ std::string ops(const Graph& graph) {
 
 Graph simplified(Graph graph) {
   for (const auto pass :
-       {passes::simplify_algebra, passes::choose_layout, passes::compose_rasters, passes::sink_broadcasts,
-        passes::remove_repeats, passes::fold_constants, passes::simplify_algebra, passes::compose_rasters,
-        passes::fold_scales, passes::remove_repeats, passes::fold_constants}) {
+       {passes::remove_repeats, passes::fold_constants, passes::simplify_algebra, passes::choose_layout,
+        passes::compose_rasters, passes::sink_broadcasts, passes::compose_rasters, passes::remove_repeats,
+        passes::fold_constants, passes::fold_scales, passes::remove_repeats, passes::fold_constants}) {
     graph = pass(std::move(graph));
   }
   return graph;

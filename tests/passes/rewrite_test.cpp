@@ -207,6 +207,8 @@ TEST(SimplifyAlgebra, DropsNeutralOperands) {
   }
   EXPECT_EQ(algebra("add(cast(x, i32), 0)"), "cast");
   EXPECT_EQ(algebra("mul(x, f32[2,1]{1})"), "raster");
+  EXPECT_EQ(algebra("or(and(broadcast(true, [8]), is_nan(x)), false)"), "is_nan");
+  EXPECT_EQ(algebra("and(cast(x, i32), 1)"), "cast and");
 }
 
 TEST(SimplifyAlgebra, KeepsWhatSpecialValuesTellApart) {

@@ -213,16 +213,22 @@ ValueId attention(Sketch& sketch, ValueId x) {
                     1);
   }
   x = as_float(sketch, x);
-  const auto [dtype, shape] = sketch.type(x);
+  const DType dtype = sketch.dtype(x);
+  const Shape shape = sketch.shape(x);
   const int64_t heads = sketch.between(1, 3);
   const int64_t width = sketch.awkward_size(33);
-  const auto project = [&, matrix = TensorType{dtype, {shape[2], heads * width}},
-                        split = Shape{shape[0], shape[1], heads, width}](const Shape& permutation) {
+  const TensorType matrix{dtype, {shape[2], heads * width}};
+  const Shape split{shape[0], shape[1], heads, width};
+  const auto project = [&](const Shape& permutation) {
     const ValueId product = sketch.add(Matmul{}, {x, weights(sketch, matrix, matrix.shape[0], 0)});
     return sketch.transpose(sketch.reshape(along(sketch, Add, product, 2), split), permutation);
   };
-  ValueId scores = sketch.add(Matmul{}, {project({0, 2, 1, 3}), project({0, 2, 3, 1})});
-  scores = sketch.apply(Div, {scores, sketch.scalar(dtype, std::sqrt(8.0 * static_cast<double>(width)))});
+  const ValueId divisor = sketch.scalar(dtype, std::sqrt(8.0 * static_cast<double>(width)));
+  const bool scales_keys = sketch.chance(0.5);
+  ValueId keys = project({0, 2, 3, 1});
+  if (scales_keys) keys = sketch.apply(Div, {keys, divisor});
+  ValueId scores = sketch.add(Matmul{}, {project({0, 2, 1, 3}), keys});
+  if (!scales_keys) scores = sketch.apply(Div, {scores, divisor});
   if (sketch.chance(0.6)) {
     const ValueId mask =
         sketch.leaf({DType::Bool, {shape[0], 1, sketch.chance(0.5) ? 1 : shape[1], shape[1]}}, 0.7);
