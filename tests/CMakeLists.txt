@@ -25,3 +25,12 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 add_test_suite(import fg_onnx_cases onnx)
 target_compile_definitions(test_import PRIVATE FG_DOCS="${PROJECT_SOURCE_DIR}/docs")
+
+add_test_suite(driver fg_driver)
+find_package(nlohmann_json REQUIRED)
+add_test_suite(cli fg_driver nlohmann_json::nlohmann_json)
+target_compile_definitions(test_cli PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph>"
+                                            FLATC="$<TARGET_FILE:flatbuffers::flatc>"
+                                            ONNX_TEST_DATA="${ONNX_TEST_DATA}"
+                                            SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(test_cli fuse-graph)

@@ -25,8 +25,7 @@ constexpr const char* kDense = R"(
   input x: f32[5,7]
   product = matmul(x, f32[7,9] random(1)) from "dense"
   y = max(product, 0) from "relu"
-  z = matmul(y, f32[9,3] random(2)) from "head"
-  output z)";
+  output y)";
 
 struct Result {
   int status = 0;
@@ -46,10 +45,10 @@ class Cli : public InFolder {
  protected:
   void SetUp() override {
     InFolder::SetUp();
-    std::filesystem::create_symlink(FUSE_GRAPH_PROGRAM, "fuse-graph");
-    std::filesystem::create_symlink(FLATC_PROGRAM, "flatc");
-    std::filesystem::create_directory_symlink(SOURCE_FOLDER "/examples", "examples");
-    std::filesystem::create_directory_symlink(SOURCE_FOLDER "/schema", "schema");
+    std::filesystem::create_symlink(FUSE_GRAPH, "fuse-graph");
+    std::filesystem::create_symlink(FLATC, "flatc");
+    std::filesystem::create_directory_symlink(SOURCE_DIR "/examples", "examples");
+    std::filesystem::create_directory_symlink(SOURCE_DIR "/schema", "schema");
     write_file("dense.txt", kDense);
     write_npy("x.npy", tensor("f32[5,7] random(3)"));
   }
@@ -124,6 +123,28 @@ TEST_F(Cli, AnOnnxModelGivesTheSameBitsByEveryRoute) {
   EXPECT_THAT(succeed("check direct.fb --against examples/digits.onnx"), HasSubstr("\npassed"));
 }
 
+TEST_F(Cli, AnInputThatDecidesAShapeIsFrozenFromItsFile) {
+  std::filesystem::copy(ONNX_TEST_DATA "/node/test_reshape_reduced_dims/model.onnx", ".");
+  std::filesystem::copy(ONNX_TEST_DATA "/node/test_reshape_reduced_dims/test_data_set_0", ".");
+  expect_refusal("model.onnx -o out.fb", 1, "--const");
+  succeed("run model.onnx --input input_0.pb input_1.pb --output-dir given");
+  succeed("model.onnx -o out.fb --const shape=input_1.pb");
+  succeed("run out.fb --input input_0.pb --output-dir frozen");
+  expect_close("given/output_0.npy", "output_0.pb");
+  expect_close("frozen/output_0.npy", "output_0.pb");
+  succeed("check out.fb --against model.onnx --const shape=input_1.pb");
+  succeed("check model.onnx --against out.fb --input input_0.pb input_1.pb");
+}
+
+TEST_F(Cli, OutputsCutsAModel) {
+  succeed("examples/digits.onnx -o cut.fb --outputs /Relu_output_0 /ReduceMean_output_0");
+  const Json outputs = Json::parse(succeed("dump cut.fb --format json"))["outputs"];
+  ASSERT_EQ(outputs.size(), 2);
+  EXPECT_EQ(outputs[0]["name"], "/Relu_output_0");
+  succeed("check cut.fb --against examples/digits.onnx --outputs /Relu_output_0 /ReduceMean_output_0");
+  expect_refusal("check cut.fb --against examples/digits.onnx", 1, "it has 1 output");
+}
+
 TEST_F(Cli, RunWritesOutputsInOrderShapeAndType) {
   write_file("g.txt", "input a: f32[2], n: i32[]; output less(a, 2), mul(n, n), add(a, cast(n, f32))");
   write_npy("a.npy", tensor("f64[2]{1, 2}"));
@@ -146,11 +167,11 @@ TEST_F(Cli, AFileMadeForAnotherCpuRunsHere) {
 
 TEST_F(Cli, DumpListsEachStepWithItsSourceNodes) {
   const Json steps = kernels("dense.txt");
-  ASSERT_EQ(steps.size(), 2);
+  ASSERT_EQ(steps.size(), 1);
   EXPECT_EQ(steps[0]["nodes"], Json::array({"dense", "relu"}));
   EXPECT_EQ(steps[0]["kind"], "matmul");
   EXPECT_EQ(steps[0]["libxsmm"], true);
-  EXPECT_EQ(kernels("dense.txt --no-fuse").size(), 3);
+  EXPECT_EQ(kernels("dense.txt --no-fuse").size(), 2);
   EXPECT_THAT(succeed("dump dense.txt"), AllOf(HasSubstr(R"("dense", "relu")"), HasSubstr("f32[5,9]")));
 }
 
@@ -159,13 +180,13 @@ TEST_F(Cli, DumpShowsOneFunctionForEachDistinctKernel) {
                               a = tanh(matmul(x, f32[16,16] random(1)))
                               b = tanh(matmul(a, f32[16,16] random(2)))
                               output exp(matmul(b, f32[16,16] random(3))))");
-  const Json steps = kernels("layers.txt");
+  const Json steps = kernels("layers.txt --no-fuse");
   std::set<std::string> names;
   for (const Json& step : steps) names.insert(step["name"]);
-  EXPECT_EQ(steps.size(), 3);
-  EXPECT_EQ(names.size(), 2);
-  const std::string ir = succeed("dump layers.txt --format llvm");
-  EXPECT_EQ(occurrences(ir, "\ndefine "), 2);
+  EXPECT_EQ(steps.size(), 6);
+  EXPECT_EQ(names.size(), 3);
+  const std::string ir = succeed("dump layers.txt --no-fuse --format llvm");
+  EXPECT_EQ(occurrences(ir, "\ndefine "), 3);
   for (const std::string& name : names) EXPECT_THAT(ir, HasSubstr("@" + name + "("));
   EXPECT_THAT(succeed("dump layers.txt --format asm --cpu skylake-avx512"), HasSubstr("zmm"));
   EXPECT_THAT(succeed("dump layers.txt --format asm --cpu avx2"),
@@ -185,19 +206,28 @@ TEST_F(Cli, NamesStayText) {
 }
 
 TEST_F(Cli, ExplainGivesTheReasonsThatTheFileKeeps) {
-  succeed("dense.txt -o out.fb");
+  succeed("examples/digits.onnx -o out.fb");
   const Json boundaries = Json::parse(succeed("explain out.fb --json"))["boundaries"];
-  ASSERT_EQ(boundaries.size(), 1);
-  EXPECT_EQ(boundaries[0]["bytes"], 5 * 9 * 4);
-  EXPECT_EQ(boundaries[0]["from"]["nodes"], Json::array({"relu"}));
-  EXPECT_EQ(boundaries[0]["to"]["nodes"], Json::array({"head"}));
-  EXPECT_NE(boundaries[0]["code"], "not-considered");
-  EXPECT_THAT(succeed("explain out.fb relu head"), HasSubstr(boundaries[0]["code"].get<std::string>()));
-  EXPECT_THAT(succeed("explain out.fb dense relu"), HasSubstr("share a kernel"));
+  ASSERT_THAT(boundaries, Not(IsEmpty()));
+  EXPECT_EQ(boundaries, Json::parse(succeed("explain examples/digits.onnx --json"))["boundaries"]);
+  for (const Json& boundary : boundaries) EXPECT_NE(boundary["code"], "not-considered");
+  const Json& largest = boundaries[0];
+  EXPECT_THAT(succeed("explain out.fb " + largest["from"]["nodes"][0].dump() + " " +
+                      largest["to"]["nodes"][0].dump()),
+              HasSubstr(largest["reason"].get<std::string>()));
+}
+
+TEST_F(Cli, ExplainTellsWhetherTwoNodesShareAKernel) {
+  EXPECT_THAT(succeed("explain dense.txt dense relu"), HasSubstr("share a kernel"));
+  const Json apart = Json::parse(succeed("explain dense.txt dense relu --no-fuse --json"))["boundaries"];
+  ASSERT_EQ(apart.size(), 1);
+  EXPECT_EQ(apart[0]["bytes"], 5 * 9 * 4);
+  EXPECT_EQ(apart[0]["from"]["nodes"], Json::array({"dense"}));
+  EXPECT_EQ(apart[0]["to"]["nodes"], Json::array({"relu"}));
 }
 
 TEST_F(Cli, BenchReportsItsFigures) {
-  const Json report = Json::parse(succeed("bench dense.txt --runs 7 --threads 3 --profile --json"));
+  const Json report = Json::parse(succeed("bench dense.txt --no-fuse --runs 7 --threads 3 --profile --json"));
   EXPECT_EQ(report["runs"], 7);
   EXPECT_EQ(report["threads"], 3);
   EXPECT_GT(report["min_ms"], 0);
@@ -216,7 +246,7 @@ TEST_F(Cli, PrintAfterGoesToStandardError) {
 }
 
 TEST_F(Cli, ADifferenceHasStatus3) {
-  write_file("other.txt", "input x: f32[5,7]; output slice(x, axis=1, count=3)");
+  write_file("other.txt", "input x: f32[5,7]; output f32[5,9]{1}");
   const Result result = shell("./fuse-graph check dense.txt --against other.txt");
   EXPECT_EQ(result.status, 3);
   EXPECT_THAT(result.out, AllOf(HasSubstr("elements differ"), HasSubstr("FAILED")));

@@ -47,8 +47,17 @@ using Check = InFolder;
 TEST_F(Check, PassesRightKernels) {
   const auto [report, text] = check_against(program_of(chain("mul")), chain("mul"));
   EXPECT_TRUE(report.passed());
-  EXPECT_THAT(text,
-              AllOf(HasSubstr("3 of 3 kernels match"), HasSubstr("\npassed"), Not(HasSubstr("nothing"))));
+  EXPECT_THAT(text, AllOf(HasSubstr(": 3 of 3\n"), HasSubstr("\npassed"), Not(HasSubstr("nothing"))));
+}
+
+TEST_F(Check, ReadsThePartsOfAConcatThroughTheirStrides) {
+  const std::string graph = R"(input x: f32[5,3], y: f32[5,1]
+                               a = exp(x)
+                               output concat(a, tanh(y), neg(a), axis=1))";
+  const passes::Program program = prepare(parse_text(graph), {.disabled_passes = {"fuse"}});
+  ASSERT_EQ(program.steps.size(), 3) << "the concat itself has no step";
+  const auto [report, text] = check_against(program, graph);
+  EXPECT_TRUE(report.passed()) << text;
 }
 
 TEST_F(Check, NamesAPlantedWrongKernelAndNotThoseAfterIt) {
@@ -56,8 +65,8 @@ TEST_F(Check, NamesAPlantedWrongKernelAndNotThoseAfterIt) {
   program.kernels = program_of(chain("add")).kernels;
   const auto [report, text] = check_against(program, chain("mul"));
   EXPECT_FALSE(report.passed());
-  EXPECT_THAT(text, AllOf(HasSubstr("2 of 3 kernels match"), HasSubstr("differs is step 1"),
-                          HasSubstr("\"second\""), HasSubstr("the worst is at [")));
+  EXPECT_THAT(text, AllOf(HasSubstr(": 2 of 3\n"), HasSubstr("differs is step 1"), HasSubstr("\"second\""),
+                          HasSubstr("the worst is at [")));
 
   ASSERT_TRUE(report.reproducer);
   const std::vector<std::string> replay = write_reproducer(*report.reproducer, ".");

@@ -9,6 +9,7 @@
 #include "graph/builder.h"
 #include "graph/file.h"
 #include "reference/reference.h"
+#include "reference/rows.h"
 
 namespace fg::driver {
 namespace {
@@ -33,30 +34,39 @@ OutputCheck check_output(std::string name, const Tensor& got, const Tensor& want
   return {std::move(name), reference::compare(got, want, tolerance), find_doubt(want, tolerance)};
 }
 
-Tensor snapshot(const TensorType& type, const void* buffer) {
-  Tensor tensor(type);
-  std::copy_n(static_cast<const std::byte*>(buffer), type.bytes(), tensor.writable().begin());
-  return tensor;
-}
+/// One argument of a step, where it lies in memory.
+struct Argument {
+  TensorType type;
+  View layout;
+  std::byte* start = nullptr;
 
-/// Fills each output with NaN or -1, so that an element which the kernel skips cannot pass by luck. An output
-/// that is computed in place is left alone.
-void poison_outputs(const Graph& graph, const Command& command, Buffers buffers) {
-  const auto bytes_of = [&](size_t argument, ValueId value) {
-    return std::span(static_cast<std::byte*>(buffers[argument]), graph.type(value).bytes());
-  };
-  for (size_t output = 0; output < command.outputs.size(); ++output) {
-    const std::span written = bytes_of(command.inputs.size() + output, command.outputs[output]);
-    bool is_in_place = false;
-    for (size_t input = 0; input < command.inputs.size(); ++input) {
-      const std::span read = bytes_of(input, command.inputs[input]);
-      is_in_place |=
-          read.data() < written.data() + written.size() && written.data() < read.data() + read.size();
-    }
-    const bool is_bool = graph.type(command.outputs[output]).dtype == DType::Bool;
-    if (!is_in_place) std::ranges::fill(written, is_bool ? std::byte{1} : std::byte{0xff});
+  /// Visits the runs of consecutive bytes, in row-major order.
+  template <typename Visit>
+  void for_each_run(Visit visit) const {
+    if (type.elements() == 0) return;
+    const int64_t width = size_of(type.dtype);
+    reference::Rows rows({&layout, 1});
+    const int64_t length = rows.stride(0) == 1 ? rows.length() : 1;
+    do {
+      for (int64_t column = 0; column < rows.length(); column += length) {
+        visit(std::span(start + (rows.offset(0) + column * rows.stride(0)) * width, length * width));
+      }
+    } while (rows.next());
   }
-}
+
+  Tensor snapshot() const {
+    Tensor tensor(type);
+    auto next = tensor.writable().begin();
+    for_each_run([&](std::span<std::byte> run) { next = std::ranges::copy(run, next).out; });
+    return tensor;
+  }
+
+  /// With NaN, -1 or true, so that an element which the kernel skips is unlikely to pass by luck.
+  void poison() const {
+    const auto filler = static_cast<std::byte>(type.dtype == DType::Bool ? 1 : 0xff);
+    for_each_run([&](std::span<std::byte> run) { std::ranges::fill(run, filler); });
+  }
+};
 
 Reproducer make_reproducer(const Graph& graph, Command command, std::span<const Tensor> operands) {
   Reproducer reproducer;
@@ -84,16 +94,24 @@ Reproducer make_reproducer(const Graph& graph, Command command, std::span<const 
 class KernelChecker {
  public:
   KernelChecker(const passes::Program& program, CheckReport& report)
-      : program_(&program), report_(&report), names_(value_names(program.graph)) {}
+      : program_(&program),
+        report_(&report),
+        names_(value_names(program.graph)),
+        layouts_(value_layouts(program)) {}
 
   void before(size_t step, Buffers buffers) {
     const Command& command = command_of(*program_, step);
+    const Buffers inputs = buffers.first(command.inputs.size());
     operands_.clear();
     for (const ValueId input : command.inputs) {
-      const Value& value = program_->graph[input];
-      operands_.push_back(value.constant ? *value.constant : snapshot(value.type, buffers[operands_.size()]));
+      const std::optional<Tensor>& constant = program_->graph[input].constant;
+      operands_.push_back(constant ? *constant : argument(input, inputs[operands_.size()]).snapshot());
     }
-    poison_outputs(program_->graph, command, buffers);
+    for (size_t output = 0; output < command.outputs.size(); ++output) {
+      void* start = buffers[inputs.size() + output];
+      const bool is_in_place = std::ranges::count(inputs, start) > 0;
+      if (!is_in_place) argument(command.outputs[output], start).poison();
+    }
   }
 
   void after(size_t step, Buffers buffers) {
@@ -101,7 +119,7 @@ class KernelChecker {
     const std::vector<Tensor> wants = reference::evaluate(program_->graph, command, operands_);
     KernelCheck& kernel = report_->kernels.emplace_back(KernelCheck{.step = step});
     for (size_t output = 0; output < wants.size(); ++output) {
-      const Tensor got = snapshot(wants[output].type(), buffers[operands_.size() + output]);
+      const Tensor got = argument(command.outputs[output], buffers[operands_.size() + output]).snapshot();
       kernel.outputs.push_back(check_output(names_[index_of(command.outputs[output])], got, wants[output],
                                             reference::kKernelTolerance));
     }
@@ -111,9 +129,14 @@ class KernelChecker {
   }
 
  private:
+  Argument argument(ValueId value, void* start) const {
+    return {program_->graph.type(value), layouts_[index_of(value)], static_cast<std::byte*>(start)};
+  }
+
   const passes::Program* program_;
   CheckReport* report_;
   std::vector<std::string> names_;
+  std::vector<View> layouts_;
   std::vector<Tensor> operands_;
 };
 

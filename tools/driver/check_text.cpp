@@ -33,9 +33,8 @@ std::string describe_kernels(std::span<const KernelCheck> kernels, const passes:
     return fmt::format("{} {}, from {}:\n{}", heading, step_label(program, first->step),
                        quoted_list(nodes_of(program, first->step), 20), describe_outputs(first->outputs));
   };
-  return fmt::format("{} of {} match the reference of their bodies\n",
-                     std::ssize(kernels) - std::ranges::count_if(kernels, differs),
-                     counted(kernels.size(), "kernel")) +
+  return fmt::format("kernels that match the reference of their bodies: {} of {}\n",
+                     std::ssize(kernels) - std::ranges::count_if(kernels, differs), kernels.size()) +
          describe_first(differs, "the first kernel that differs is") +
          describe_first(in_doubt, fmt::format("for {} of them that proves nothing; the first is",
                                               std::ranges::count_if(kernels, in_doubt)));

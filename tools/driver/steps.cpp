@@ -6,8 +6,19 @@
 #include <unordered_set>
 
 #include "jit/compile.h"
+#include "passes/storage.h"
 
 namespace fg::driver {
+namespace {
+
+/// For each command, whether it has a step.
+std::vector<bool> commands_that_run(const passes::Program& program) {
+  std::vector<bool> runs(program.graph.commands.size());
+  for (const passes::Step& step : program.steps) runs[step.command] = true;
+  return runs;
+}
+
+}  // namespace
 
 const Command& command_of(const passes::Program& program, size_t step) {
   return program.graph.commands[program.steps[step].command];
@@ -42,11 +53,28 @@ std::vector<std::string> without_repeats(std::vector<std::string> names) {
 std::vector<std::string> value_names(const Graph& graph) {
   std::vector<std::string> names;
   for (const Value& value : graph.values) {
-    names.push_back(value.name.empty() ? fmt::format("%{}", names.size()) : value.name);
+    names.push_back(value.name.empty() ? fmt::format("value_{}", names.size()) : value.name);
   }
   for (const Port& output : graph.outputs) names[index_of(output.value)] = output.name;
   for (const Port& input : graph.inputs) names[index_of(input.value)] = input.name;
   return names;
+}
+
+std::vector<View> value_layouts(const passes::Program& program) {
+  const Graph& graph = program.graph;
+  std::vector<View> layouts;
+  for (const Value& value : graph.values) layouts.push_back(dense_view(value.type.shape));
+  const passes::Uses uses(graph);
+  const std::vector<bool> runs = commands_that_run(program);
+  for (size_t place = 0; place < graph.commands.size(); ++place) {
+    const Command& command = graph.commands[place];
+    if (runs[place] || !passes::is_concat_of_results(graph, uses, command)) continue;
+    const auto& concat = std::get<Raster>(std::get<Plugin>(command.op).body->commands.front().op);
+    for (const Box& box : concat.boxes) {
+      layouts[index_of(command.inputs[box.input])] = {box.view.shape, dense_strides(concat.frame)};
+    }
+  }
+  return layouts;
 }
 
 std::vector<std::vector<Origin>> trace_origins(const passes::Program& program) {
@@ -55,14 +83,13 @@ std::vector<std::vector<Origin>> trace_origins(const passes::Program& program) {
   while (origins.size() < graph.values.size()) {
     origins.push_back({{.value = static_cast<ValueId>(origins.size())}});
   }
-  std::vector<bool> runs(graph.commands.size());
   for (size_t step = 0; step < program.steps.size(); ++step) {
-    runs[program.steps[step].command] = true;
     const std::vector<ValueId>& outputs = command_of(program, step).outputs;
     for (size_t output = 0; output < outputs.size(); ++output) {
       origins[index_of(outputs[output])].front().writer = Writer{.step = step, .output = output};
     }
   }
+  const std::vector<bool> runs = commands_that_run(program);
   for (size_t place = 0; place < graph.commands.size(); ++place) {
     if (runs[place]) continue;
     std::vector<Origin> merged;

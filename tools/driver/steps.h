@@ -1,7 +1,7 @@
 // What reports say of a program's steps.
 #pragma once
 
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +24,12 @@ std::vector<std::string> nodes_of(const passes::Program& program, size_t step);
 
 std::vector<std::string> without_repeats(std::vector<std::string> names);
 
-/// What the value is called, or "%N" if nothing. The names of the graph's ports come first.
+/// What the value is called, or "value_N" if nothing. The names of the graph's ports come first.
 std::vector<std::string> value_names(const Graph& graph);
+
+/// For each value, its strides in memory. Those of a part that is written straight into a concatenation are
+/// the whole's.
+std::vector<View> value_layouts(const passes::Program& program);
 
 struct Writer {
   size_t step = 0;
