@@ -37,7 +37,7 @@ Neighbours neighbours_in(const Graph& body) {
 Boundary reason_for(const Plugin& plugin, size_t input) {
   const auto found = std::ranges::find(plugin.boundaries, static_cast<int32_t>(input), &Boundary::input);
   if (found != plugin.boundaries.end()) return *found;
-  return {.code = "not-considered", .detail = "Fusion was off, or these kernels were not made by it."};
+  return {.code = "not-considered", .detail = "The fusion pass did not make this boundary."};
 }
 
 /// In the order of the steps that read them.
