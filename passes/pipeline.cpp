@@ -36,16 +36,21 @@ struct Pass {
 };
 
 constexpr auto kPipeline = std::to_array<Pass>({
+    // Ahead of each fold, so that weights with several users are moved once.
+    {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},
     {"simplify-algebra", for_any_target<simplify_algebra>},
-    {"remove-repeats", for_any_target<remove_repeats>},
-    {"sink-broadcasts", for_any_target<sink_broadcasts>},
     // The transposes that this moves together cancel when rasters compose.
     {"choose-layout", for_any_target<choose_layout>},
     {"compose-rasters", for_any_target<compose_rasters>},
+    // A broadcast may show only once the reshapes around it are composed.
+    {"sink-broadcasts", for_any_target<sink_broadcasts>},
+    {"compose-rasters", for_any_target<compose_rasters>},
+    {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},
     // Only now does a batch norm follow its convolution directly.
     {"fold-scales", for_any_target<fold_scales>},
+    {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},
     // Before fusion, so that the planner judges the kernels that will run.
     {"pack-weights", pack_weights},

@@ -52,18 +52,27 @@ int64_t place_of(const Dataflow& flow, NodeId id, int64_t element) {
   return solver.apply(flow[id].layout, index).offset();
 }
 
-bool gemm_reads_in_place(const Dataflow& flow, const Node& gemm, size_t operand) {
-  const NodeId id = gemm.operands[operand].node;
+bool is_in_arguments(const Dataflow& flow, NodeId id) {
   const auto is_made_here = [](const Node& node) {
     return is_stored(node) || (!node.is_view() && node.as<Argument>() == nullptr);
   };
-  if (reaches(flow, id, std::mem_fn(&Node::is_view), is_made_here)) return false;
+  return !reaches(flow, id, std::mem_fn(&Node::is_view), is_made_here);
+}
+
+/// The elements from one row of a view of arguments to the next.
+int64_t row_pitch(const Dataflow& flow, NodeId id) {
+  const int64_t columns = flow[id].type.shape.back();
+  return flow[id].type.elements() == columns ? columns : place_of(flow, id, columns) - place_of(flow, id, 0);
+}
+
+bool gemm_reads_in_place(const Dataflow& flow, const Node& gemm, size_t operand) {
+  const NodeId id = gemm.operands[operand].node;
   const TensorType& type = flow[id].type;
   const int64_t columns = type.shape.back();
-  if (columns > 1 && place_of(flow, id, 1) - place_of(flow, id, 0) != 1) return false;
-  if (operand == 0 || type.elements() == columns || gemm.type.elements() < kRowsWorthRepacking * columns)
-    return true;
-  return (place_of(flow, id, columns) - place_of(flow, id, 0)) * size_of(type.dtype) % kConflictingPitch != 0;
+  if (!is_in_arguments(flow, id) || (columns > 1 && place_of(flow, id, 1) - place_of(flow, id, 0) != 1))
+    return false;
+  if (operand == 0 || gemm.type.elements() < kRowsWorthRepacking * columns) return true;
+  return row_pitch(flow, id) * size_of(type.dtype) % kConflictingPitch != 0;
 }
 
 void place_fold_operands(Dataflow& flow, const Node& node, const Fold& fold) {
@@ -125,7 +134,9 @@ bool keeps_position(const Node& reader, const Edge& edge) {
   return in_order && edge.inner.empty() && reader.as<Patchwork>() == nullptr;
 }
 
-void place_repeated(Dataflow& flow) {
+/// Whether it has stored anything only because of `stores_broadcasts`.
+bool place_repeated(Dataflow& flow, bool stores_broadcasts) {
+  bool has_chosen = false;
   const std::vector<int> costs = element_costs(flow);
   std::vector<std::optional<Reading>> readings(flow.nodes.size());
   int64_t paths = 0;
@@ -137,9 +148,13 @@ void place_repeated(Dataflow& flow) {
     if (!readings[id]) continue;
     Node& node = flow.nodes[id];
     Reading reading = *readings[id];
-    const bool is_repeated = (reading.by_several_paths && costs[id] > kCheapInOtherStage) ||
-                             (reading.stretched && costs[id] > kCheapInSameStage);
-    if (is_repeated && !node.is_view() && !is_stored(node)) node.placement = Placement::Tile;
+    if (!node.is_view() && !is_stored(node) && !node.operands.empty()) {
+      const bool is_dear = (reading.by_several_paths && costs[id] > kCheapInOtherStage) ||
+                           (reading.stretched && costs[id] > kCheapInSameStage);
+      const bool is_chosen = !is_dear && reading.stretched && stores_broadcasts;
+      if (is_dear || is_chosen) node.placement = Placement::Tile;
+      has_chosen |= is_chosen;
+    }
     if (is_stored(node)) reading = {++paths};
     for (const Edge& edge : node.operands) {
       Reading next = reading;
@@ -149,11 +164,30 @@ void place_repeated(Dataflow& flow) {
         next.by_several_paths |= other->by_several_paths || other->path != next.path;
         next.stretched |= other->stretched;
       }
-      next.stretched |=
-          costs[index_of(edge.node)] > kCheapInSameStage && stretches(node, edge, flow[edge.node]);
+      next.stretched |= costs[index_of(edge.node)] > 1 && stretches(node, edge, flow[edge.node]);
       readings[index_of(edge.node)] = next;
     }
   }
+  return has_chosen;
+}
+
+/// Whether any fold has such an operand to share.
+bool share_operands(Dataflow& flow, size_t operand) {
+  bool has_shared = false;
+  for (const Node& node : flow.nodes) {
+    if (!node.is_staged_fold() || node.operands.size() != 2) continue;
+    const NodeId id = node.operands[operand].node;
+    const bool is_copy = flow[id].is_view() ||
+                         (flow[id].as<Function>() != nullptr && *flow[id].as<Function>() == Function::Cast);
+    if (!is_copy || reaches(flow, id, [](const Node&) { return true; }, std::mem_fn(&Node::is_staged_fold)))
+      continue;
+    const bool has_gaps =
+        operand == 1 && is_in_arguments(flow, id) && row_pitch(flow, id) > flow[id].type.shape.back();
+    if (flow[id].placement != Placement::Tile && !has_gaps) continue;
+    flow[id].placement = Placement::Shared;
+    has_shared = true;
+  }
+  return has_shared;
 }
 
 /// Outputs of one size that share work are made together.
@@ -182,25 +216,14 @@ std::vector<RootGroup> group_outputs(const Dataflow& flow, size_t phase) {
 
 }  // namespace
 
-void place_in_tiles(Dataflow& flow) {
+bool place(Dataflow& flow, int64_t choices) {
   for (const Node& node : flow.nodes) {
     if (const auto* fold = node.as<Fold>()) place_fold_operands(flow, node, *fold);
   }
-  place_repeated(flow);
-}
-
-std::vector<NodeId> shareable_operands(const Dataflow& flow, size_t operand) {
-  std::vector<NodeId> found;
-  for (const Node& node : flow.nodes) {
-    if (!node.is_staged_fold() || operand >= node.operands.size()) continue;
-    const NodeId id = node.operands[operand].node;
-    const bool is_copy = flow[id].is_view() ||
-                         (flow[id].as<Function>() != nullptr && *flow[id].as<Function>() == Function::Cast);
-    const bool follows_fold =
-        reaches(flow, id, [](const Node&) { return true; }, std::mem_fn(&Node::is_staged_fold));
-    if (flow[id].placement == Placement::Tile && is_copy && !follows_fold) found.push_back(id);
-  }
-  return found;
+  if ((choices & kShareA) != 0 && !share_operands(flow, 0)) return false;
+  if ((choices & kShareB) != 0 && !share_operands(flow, 1)) return false;
+  const bool stores_broadcasts = (choices & kStoreBroadcasts) != 0;
+  return place_repeated(flow, stores_broadcasts) == stores_broadcasts;
 }
 
 int64_t lay_out_shared(Dataflow& flow) {

@@ -13,13 +13,20 @@ struct RootGroup {
   size_t phase = 0;
 };
 
-/// Stores in tile scratch what a GEMM cannot read where it lies, and what would otherwise be computed
-/// many times over.
-void place_in_tiles(Dataflow& flow);
+/// The placements that only an estimate can decide. A schedule holds them as bits.
+enum Choice : uint8_t {
+  /// An earlier phase copies the A or the B of each GEMM once, where tiles would each copy or pick through
+  /// it.
+  kShareA = 1,
+  kShareB = 2,
+  /// Even a cheap operand that is broadcast is computed ahead of its reader.
+  kStoreBroadcasts = 4,
+  kAllChoices = 7,
+};
 
-/// The stored copies that a GEMM reads as operand number `operand` and that an earlier phase could make once,
-/// where tiles would each make them anew.
-std::vector<NodeId> shareable_operands(const Dataflow& flow, size_t operand);
+/// Stores in tile scratch what a GEMM cannot read where it lies, and what would otherwise be computed many
+/// times over. False if one of the choices has nothing to apply to.
+bool place(Dataflow& flow, int64_t choices);
 
 /// Lays out the shared nodes, and returns the bytes that they take.
 int64_t lay_out_shared(Dataflow& flow);

@@ -16,7 +16,6 @@ namespace {
 
 /// Beyond what its boxes call for. LLVM takes about a millisecond for every twenty.
 constexpr size_t kMostExpressions = 6000;
-constexpr int64_t kAllSharings = 4;
 
 /// Gives the tile sizes to try for one group of roots, in order.
 using SizeSource = std::function<std::vector<Shape>(const Tiling&)>;
@@ -59,23 +58,6 @@ size_t expression_count(const Kernel& kernel) {
   return count;
 }
 
-Dataflow placed_dataflow(const Graph& body, const Target& target, std::span<const View> layouts) {
-  Dataflow flow = lower(body, layouts, target);
-  place_in_tiles(flow);
-  return flow;
-}
-
-/// Moves the operands that `sharing` names to an earlier phase, if there are such.
-bool share_operands(Dataflow& flow, int64_t sharing) {
-  for (const size_t operand : {0, 1}) {
-    if ((sharing >> operand & 1) == 0) continue;
-    const std::vector<NodeId> nodes = shareable_operands(flow, operand);
-    if (nodes.empty()) return false;
-    for (const NodeId node : nodes) flow[node].placement = Placement::Shared;
-  }
-  return true;
-}
-
 double cycles_of(const std::vector<Tile>& tiles, const Target& target) {
   std::vector<TileClass> classes;
   classes.reserve(tiles.size());
@@ -98,14 +80,14 @@ void add_phase(Plan& plan, std::vector<Tile> tiles, const Target& target) {
   }
 }
 
-std::optional<Plan> build_plan(const Graph& body, Dataflow flow, int64_t sharing, const Target& target,
+std::optional<Plan> build_plan(const Graph& body, Dataflow flow, int64_t choices, const Target& target,
                                const SizeSource& sizes_for) {
-  if (!share_operands(flow, sharing)) return std::nullopt;
+  if (!place(flow, choices)) return std::nullopt;
   Plan plan{.kernel = {.kind = kind_of(body),
                        .arguments = std::ssize(body.inputs) + std::ssize(body.outputs),
                        .faults = flow.faults,
                        .shared_bytes = lay_out_shared(flow)},
-            .schedule = {target.vector_bytes, sharing}};
+            .schedule = {target.vector_bytes, choices}};
   std::vector<std::vector<Tile>> phases;
   for (const RootGroup& group : root_groups(flow)) {
     const Tiling tiling(flow, group.nodes, target);
@@ -131,7 +113,7 @@ bool is_too_long(const Plan& plan, const Graph& body, const Dataflow& flow) {
 
 Decision plan(const Graph& body, const Target& target, std::span<const View> layouts) {
   if (auto refusal = check_size(body)) return *std::move(refusal);
-  const Dataflow flow = placed_dataflow(body, target, layouts);
+  const Dataflow flow = lower(body, layouts, target);
   const SizeSource search = [](const Tiling& tiling) {
     std::vector<Shape> sizes = tiling.search();
     // One tile meets no border between tiles, so it builds if anything does.
@@ -140,9 +122,10 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
   };
   Decision best =
       Refusal{Reason::NoCommonLoops, "No loop nest steps evenly through the shapes on both sides."};
-  for (int64_t sharing = 0; sharing < kAllSharings; ++sharing) {
-    std::optional<Plan> candidate = build_plan(body, flow, sharing, target, search);
+  for (const int64_t choice : {0, +kShareB, +kShareA, +kStoreBroadcasts}) {
     const Plan* rival = std::get_if<Plan>(&best);
+    std::optional<Plan> candidate =
+        build_plan(body, flow, choice | (rival != nullptr ? rival->schedule[1] : 0), target, search);
     if (!candidate || (rival != nullptr && rival->cycles <= candidate->cycles)) continue;
     if (!is_too_long(*candidate, body, flow)) {
       best = *std::move(candidate);
@@ -156,7 +139,7 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
 std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
                                       std::span<const int64_t> schedule, std::span<const View> layouts) {
   if (check_size(body) || schedule.size() < 2 || schedule[0] != target.vector_bytes) return std::nullopt;
-  if (schedule[1] < 0 || schedule[1] >= kAllSharings) return std::nullopt;
+  if (schedule[1] < 0 || schedule[1] > kAllChoices) return std::nullopt;
   std::span<const int64_t> rest = schedule.subspan(2);
   const SizeSource take = [&](const Tiling& tiling) -> std::vector<Shape> {
     const Shape& axes = tiling.axes();
@@ -167,7 +150,7 @@ std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
     if (!std::ranges::equal(sizes, axes, fits)) return {};
     return {sizes};
   };
-  const Dataflow flow = placed_dataflow(body, target, layouts);
+  const Dataflow flow = lower(body, layouts, target);
   std::optional<Plan> result = build_plan(body, flow, schedule[1], target, take);
   if (!result || !rest.empty() || is_too_long(*result, body, flow)) return std::nullopt;
   return result;

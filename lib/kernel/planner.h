@@ -17,8 +17,7 @@ constexpr size_t kMostCommands = 256;
 
 struct Plan {
   Kernel kernel;
-  /// The vector width in bytes; a bit for each GEMM operand, A and B, that is packed by an earlier phase; and
-  /// the tile sizes.
+  /// The vector width in bytes, the placement choices, and the tile sizes.
   std::vector<int64_t> schedule;
   /// The estimate of the kernel's core time.
   double cycles = 0;

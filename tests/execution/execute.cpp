@@ -1,0 +1,40 @@
+#include "execute.h"
+
+#include "graph/text.h"
+#include "reference/reference.h"
+#include "test_support/tensors.h"
+
+namespace fg::test {
+
+driver::CompileOptions options_for(int64_t vector_bytes) {
+  return {.target = {.vector_bytes = vector_bytes, .l2_bytes = vector_bytes == 64 ? 1 << 20 : 512 << 10}};
+}
+
+passes::Program program_of(std::string_view text, int64_t vector_bytes) {
+  return driver::prepare(parse_text(text), options_for(vector_bytes));
+}
+
+testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> inputs) {
+  const std::vector<Tensor> want = reference::run(graph, inputs);
+  for (const int64_t vector_bytes : {32, 64}) {
+    const driver::CompileOptions options = options_for(vector_bytes);
+    testing::AssertionResult result =
+        agree(driver::Executable(driver::prepare(graph, options), options, 2).run(inputs), want);
+    if (!result) return result << "\nwith vectors of " << vector_bytes << " bytes";
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult runs_right(std::string_view text) {
+  const Graph graph = parse_text(text);
+  return runs_right(graph, seeded_inputs(graph));
+}
+
+testing::AssertionResult runs_as(size_t steps, std::string_view text) {
+  const passes::Program program = program_of(text);
+  if (program.steps.size() == steps) return runs_right(text);
+  return testing::AssertionFailure() << "it runs as " << program.steps.size() << " steps:\n"
+                                     << to_text(program.graph, Constants::Elided);
+}
+
+}  // namespace fg::test

@@ -1,0 +1,26 @@
+// Runs graphs through the optimizer, the JIT and the runtime together.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string_view>
+
+#include "driver/executable.h"
+
+namespace fg::test {
+
+/// Plans for vectors of that size and caches of a fixed size, whatever the CPU that runs the code.
+driver::CompileOptions options_for(int64_t vector_bytes);
+
+/// Optimizes and plans a graph in the text form.
+passes::Program program_of(std::string_view text, int64_t vector_bytes = 32);
+
+/// Whether the graph, optimized for 8 lanes and for 16, gives what the reference does.
+testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> inputs);
+/// The same on seeded inputs.
+testing::AssertionResult runs_right(std::string_view text);
+
+/// Whether the graph runs right as that many steps.
+testing::AssertionResult runs_as(size_t steps, std::string_view text);
+
+}  // namespace fg::test
