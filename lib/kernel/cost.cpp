@@ -21,11 +21,12 @@ constexpr double kTileCycles = 50;
 constexpr double kPhaseCycles = 1000;
 constexpr double kBarrierCycles = 600;
 
-/// Cycles for a byte: to and from the second-level cache, the shared cache, and a first touch of a large
-/// array.
+/// Cycles for a byte that goes to or from the second-level cache, the shared cache, and memory.
 constexpr double kNearByte = 0.015;
 constexpr double kFarByte = 0.05;
-constexpr double kFreshByte = 0.12;
+constexpr double kMemoryByte = 0.35;
+/// What one core can count on in the shared cache.
+constexpr double kSharedCacheBytes = 8 << 20;
 
 /// Tiles may not depend on the number of threads, so a schedule is judged on a mix of machines.
 struct Machine {
@@ -73,10 +74,21 @@ double gemm_cycles(const Gemm& gemm, const Target& target) {
   return points(gemm.loops) * points(shape.repeats) * (steps * step + kGemmCallCycles);
 }
 
+/// Rises from 0 to 1 as the working set grows from half the cache to all of it.
+double miss_rate(double working_set, double cache) {
+  return std::clamp(2 * working_set / cache - 1, 0.0, 1.0);
+}
+
+/// Of a byte that was last touched `working_set` bytes ago.
 double byte_cycles(double working_set, const Target& target) {
-  if (working_set <= 0.75 * static_cast<double>(target.l1_bytes)) return 0;
-  const double spilled = std::clamp(2 * working_set / static_cast<double>(target.l2_bytes) - 1, 0.0, 1.0);
-  return kNearByte + spilled * (kFreshByte - kNearByte);
+  return kNearByte * miss_rate(working_set, 1.25 * static_cast<double>(target.l1_bytes)) +
+         (kFarByte - kNearByte) * miss_rate(working_set, static_cast<double>(target.l2_bytes)) +
+         (kMemoryByte - kFarByte) * miss_rate(working_set, 2 * kSharedCacheBytes);
+}
+
+/// Of a byte of an array that passes between kernels, and often between cores.
+double passing_byte_cycles(double array_bytes, const Target& target) {
+  return kFarByte + byte_cycles(array_bytes, target);
 }
 
 double stage_cycles(const Stage& stage, double scratch_bytes, const Target& target) {
@@ -107,6 +119,8 @@ struct Traffic {
   double touched = 0;
   /// Of `touched`, what the tile before has just touched too.
   double kept = 0;
+  /// What the tiles touch before they come back to the same bytes.
+  double sweep = 0;
 };
 
 double memory_cycles(std::span<const TileClass> classes, const Target& target) {
@@ -115,10 +129,17 @@ double memory_cycles(std::span<const TileClass> classes, const Target& target) {
     const Region& region = tile->region;
     for (const auto& [buffer, footprint] : footprints(region.stages)) {
       if (buffer.space == Buffer::Space::Scratch) continue;
-      double repeats = 1;
-      for (const Axis axis : region.axes)
-        repeats *= footprint.moves_along(axis) ? 1 : static_cast<double>(axis.extent);
       Traffic& total = traffic[buffer];
+      double repeats = 1;
+      double sweep = footprint.bytes;
+      for (const Axis axis : region.axes) {
+        if (!footprint.moves_along(axis)) {
+          repeats *= static_cast<double>(axis.extent);
+        } else if (repeats > 1) {
+          sweep *= static_cast<double>(axis.extent);
+        }
+      }
+      total.sweep = std::max(total.sweep, sweep);
       total.touched += footprint.bytes * count;
       total.distinct += footprint.bytes * count / repeats;
       if (!region.axes.empty() && !footprint.moves_along(region.axes.back()) &&
@@ -129,11 +150,9 @@ double memory_cycles(std::span<const TileClass> classes, const Target& target) {
   }
   double cycles = 0;
   for (const auto& [buffer, total] : traffic) {
-    const bool is_small = stays_in_cache(total.distinct, target);
-    const double again = total.touched - total.distinct;
-    const double near = is_small ? again : total.kept;
-    cycles +=
-        total.distinct * (is_small ? kFarByte : kFreshByte) + near * kNearByte + (again - near) * kFarByte;
+    const double again = total.touched - total.distinct - total.kept;
+    cycles += total.distinct * passing_byte_cycles(total.distinct, target) + total.kept * kNearByte +
+              again * std::max(kNearByte, byte_cycles(std::min(total.distinct, total.sweep), target));
   }
   return cycles;
 }
@@ -197,7 +216,7 @@ double phase_cycles(std::span<const TileClass> classes, const Target& target) {
 
 double boundary_cycles(int64_t bytes, const Target& target) {
   const auto size = static_cast<double>(bytes);
-  return kPhaseCycles + kBarrierCycles + 2 * size * (stays_in_cache(size, target) ? kFarByte : kFreshByte);
+  return kPhaseCycles + kBarrierCycles + 2 * size * passing_byte_cycles(size, target);
 }
 
 void order_tiles(Region& region, const Target& target) {

@@ -129,7 +129,7 @@ Edge window_edge(DataflowBuilder& builder, NodeId image, const Window& window, R
   };
   const TensorType type = builder.type(image);
   const Raster pad = pad_raster(type.shape, spatial(window.pad_before), spatial(window.pad_after));
-  if (pad.frame != type.shape) {
+  if (pad.frame != type.shape && !pad.boxes.empty()) {
     const NodeId fill = builder.literal(identity_of(reducer, type.dtype), type.dtype);
     image = builder.raster(pad, {image, fill}, {type.dtype, pad.frame});
     builder.flow[image].placement = Placement::Tile;
