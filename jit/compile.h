@@ -29,7 +29,11 @@ std::string kernel_name(std::span<const kernel::Kernel> kernels, size_t index);
 std::vector<std::string> compile_objects(std::span<const kernel::Kernel> kernels,
                                          const kernel::Target& target, const Machine& machine);
 
-/// Also links the objects into this process. A machine whose code the host cannot run is an Error.
+/// Compiles, for any machine, those kernels that the user's object cache lacks, and puts them there.
+void precompile(std::span<const kernel::Kernel> kernels, const kernel::Target& target,
+                const Machine& machine);
+
+/// Also links the kernels into this process. A machine whose code the host cannot run is an Error.
 CompiledKernels compile(std::span<const kernel::Kernel> kernels, const kernel::Target& target,
                         const Machine& machine);
 

@@ -4,12 +4,14 @@ include(GoogleTest)
 # Tests spend their time in the libraries, so optimizing them would only slow the build.
 add_compile_options(-O0)
 
+set(own_cache FUSE_GRAPH_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
 # add_test_suite(FOLDER dependency...): the program test_FOLDER, from the sources in tests/FOLDER.
 function(add_test_suite folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
-  gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${own_cache})
 endfunction()
 add_test_suite(runtime fg_runtime)
 add_test_suite(jit fg_jit fg::llvm)

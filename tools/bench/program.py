@@ -1,6 +1,7 @@
 """fuse-graph, driven through its command line."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -8,15 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.catalog import Model
+from bench.catalog import CACHE, Model
 from bench.outputs import Arrays, RunError
 
 NAME = "fuse-graph"
 PROGRAM = Path(__file__).parents[2] / "build/bin/fuse-graph"
 
 
-def call(*arguments: str | Path) -> str:
-    result = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True)
+def call(*arguments: str | Path, cache: str | Path = CACHE / "objects") -> str:
+    """A cache of "off" makes the program compile every kernel."""
+    environment = os.environ | {"FUSE_GRAPH_CACHE": str(cache)}
+    result = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         raise RunError(f"`{NAME} {arguments[0]}` ended with {result.returncode}: {result.stderr.strip()}")
     return result.stdout

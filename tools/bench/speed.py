@@ -71,7 +71,7 @@ def measure(model: Model, thread_counts: Sequence[int], rounds: int) -> Result:
         graph = Path(folder) / "out.fb"
         try:
             start = time.perf_counter()
-            program.call(model.path, *program.dimension_options(model), "-o", graph)
+            program.call(model.path, *program.dimension_options(model), "-o", graph, cache="off")
             result.optimize_seconds = time.perf_counter() - start
             result.kernels = program.kernel_count(graph)
             result.timings = {threads: time_graph(graph, model, threads, rounds) for threads in thread_counts}

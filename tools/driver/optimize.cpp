@@ -53,7 +53,7 @@ Optimized optimize(Graph graph, const CompileOptions& options) {
   Optimized optimized{.before = work_of(graph)};
   optimized.graph = run_passes(std::move(graph), options);
   const passes::Program program = passes::plan_program(optimized.graph, options.target);
-  jit::compile_objects(program.kernels, options.target, options.machine);
+  jit::precompile(program.kernels, options.target, options.machine);
   optimized.after = work_of(program);
   optimized.distinct_kernels = program.kernels.size();
   optimized.arena_bytes = program.arena_bytes;
