@@ -28,8 +28,11 @@ std::optional<View> weight_matrices(const Graph& graph, const Command& command) 
   return dense_view({batch, rows, columns});
 }
 
-void pack_command(Builder& builder, Command command, const View& matrices, const kernel::Target& target) {
+}  // namespace
+
+void append_packed(Builder& builder, Command command, const kernel::Target& target) {
   Graph& graph = builder.graph();
+  const View matrices = weight_matrices(graph, command).value();
   builder.set_sources(command.sources);
   Shape shape = builder.shape(command.inputs[1]);
   const Panels panels = pack(builder, builder.cast(command.inputs[1], DType::F32), matrices, target);
@@ -44,14 +47,12 @@ void pack_command(Builder& builder, Command command, const View& matrices, const
   enclose(graph, first, command.output());
 }
 
-}  // namespace
-
 Graph pack_weights(Graph graph, const kernel::Target& target) {
   if (!target.has_gemm) return graph;
   Builder builder(graph);
   for (Command& command : std::exchange(graph.commands, {})) {
-    if (const std::optional<View> matrices = weight_matrices(graph, command)) {
-      pack_command(builder, std::move(command), *matrices, target);
+    if (weight_matrices(graph, command)) {
+      append_packed(builder, std::move(command), target);
     } else {
       graph.commands.push_back(std::move(command));
     }

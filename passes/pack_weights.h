@@ -9,6 +9,9 @@ namespace fg::passes {
 /// becomes a plugin, together with the rasters that unpack them. The packing is left for `fold_constants`.
 Graph pack_weights(Graph graph, const kernel::Target& target);
 
+/// Appends what `pack_weights` makes of one command that has such weights. The plugin comes last.
+void append_packed(Builder& builder, Command command, const kernel::Target& target);
+
 /// Weights in panels. The last may be narrower than the others, and is then a value of its own.
 using Panels = std::vector<ValueId>;
 

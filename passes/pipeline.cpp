@@ -17,6 +17,7 @@
 #include "passes/remove_repeats.h"
 #include "passes/simplify_algebra.h"
 #include "passes/sink_broadcasts.h"
+#include "passes/winograd.h"
 
 namespace fg::passes {
 namespace {
@@ -53,6 +54,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},
     // Before fusion, so that the planner judges the kernels that will run.
+    {"winograd", use_winograd},
     {"pack-weights", pack_weights},
     {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},

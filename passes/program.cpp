@@ -101,6 +101,7 @@ Program plan_program(Graph graph, const kernel::Target& target) {
     const kernel::Kernel* kernel = plans.find(*commands[place].as<Plugin>(), layouts);
     return kernel != nullptr ? std::optional(kernel->shared_bytes) : std::nullopt;
   });
+  program.layouts = storage.layouts;
   program.arena_bytes = storage.arena_bytes;
 
   std::unordered_map<const kernel::Kernel*, size_t> numbers;

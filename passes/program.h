@@ -37,6 +37,8 @@ struct Program {
   std::vector<kernel::Kernel> kernels;
   /// Commands that move no data have no step.
   std::vector<Step> steps;
+  /// By value, its strides in memory. Those of a part that is written straight into a concat are the whole's.
+  std::vector<View> layouts;
   int64_t arena_bytes = 0;
 };
 

@@ -4,6 +4,8 @@
 #include <functional>
 #include <optional>
 
+#include "kernel/stages.h"
+
 namespace fg::kernel {
 namespace {
 
@@ -134,6 +136,17 @@ bool keeps_position(const Node& reader, const Edge& edge) {
   return in_order && edge.inner.empty() && reader.as<Patchwork>() == nullptr;
 }
 
+/// Whether the node lays a few whole operands of one shape side by side. One nest then computes them all.
+bool stacks_equals(const Dataflow& flow, const Node& node) {
+  const auto* patchwork = node.as<Patchwork>();
+  if (patchwork == nullptr || patchwork->raster->boxes.size() > kMostJoinedStores) return false;
+  const View& first = patchwork->raster->boxes.front().view;
+  return std::ranges::all_of(patchwork->raster->boxes, [&](const Box& box) {
+    return box.view == first &&
+           flow[node.operands[box.input].node].type.elements() == element_count(first.shape);
+  });
+}
+
 /// Whether it has stored anything only because of `stores_broadcasts`.
 bool place_repeated(Dataflow& flow, bool stores_broadcasts) {
   bool has_chosen = false;
@@ -155,10 +168,15 @@ bool place_repeated(Dataflow& flow, bool stores_broadcasts) {
       if (is_dear || is_chosen) node.placement = Placement::Tile;
       has_chosen |= is_chosen;
     }
+    // Each path would meet the borders at another place, and cut the loops there.
+    if (node.as<Patchwork>() != nullptr && reading.by_several_paths && !is_stored(node))
+      node.placement = Placement::Tile;
     if (is_stored(node)) reading = {++paths};
+    const bool is_stack = stacks_equals(flow, node);
+    if (is_stack) reading.path = ++paths;
     for (const Edge& edge : node.operands) {
       Reading next = reading;
-      if (!keeps_position(node, edge)) next.path = ++paths;
+      if (!is_stack && !keeps_position(node, edge)) next.path = ++paths;
       if (node.as<Fold>() != nullptr && !node.is_staged_fold()) next.by_several_paths = true;
       if (const auto& other = readings[index_of(edge.node)]) {
         next.by_several_paths |= other->by_several_paths || other->path != next.path;

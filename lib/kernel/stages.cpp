@@ -9,9 +9,6 @@
 namespace fg::kernel {
 namespace {
 
-/// More streams than this defeat the hardware's prefetchers and the register file.
-constexpr size_t kMostJoinedStores = 8;
-
 std::vector<Axis> local_axes(std::span<const Affine> indices) {
   std::vector<Axis> axes;
   for (const Affine& index : indices) {

@@ -29,6 +29,9 @@ struct Pieces {
 Attempt<Pieces> make_stages(const Dataflow& flow, std::span<const NodeId> nodes, const Affine& elements,
                             size_t most_pieces);
 
+/// More streams than this defeat the prefetchers and the register file.
+constexpr size_t kMostJoinedStores = 8;
+
 /// Joins loop nests that have the same loops, so that they share their loads and common terms.
 void join_siblings(std::vector<Stage>& stages);
 

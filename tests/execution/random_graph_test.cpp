@@ -14,6 +14,8 @@ namespace {
 
 constexpr uint64_t kShards = 8;
 
+bool has_special_values(uint64_t seed) { return seed % 5 == 0; }
+
 /// Each seed takes another way through the compiler.
 driver::CompileOptions options_of(uint64_t seed) {
   driver::CompileOptions options = options_for(seed % 2 == 0 ? 32 : 64);
@@ -21,6 +23,8 @@ driver::CompileOptions options_of(uint64_t seed) {
   if (seed % 3 == 0) options.target.l1_bytes = options.target.l2_bytes = 2048;
   if (seed % 7 == 0) options.disabled_passes = {"fuse"};
   if (seed % 11 == 0) options.disabled_passes = {"compose-rasters", "simplify-algebra", "pack-weights"};
+  // Winograd may spread a NaN over its tile.
+  if (has_special_values(seed)) options.disabled_passes.emplace_back("winograd");
   if (seed % 13 == 0) options.target.has_gemm = false;
   return options;
 }
@@ -46,7 +50,7 @@ TEST_P(RandomGraphs, AgreeWithTheReferenceOnAnyNumberOfThreads) {
   }
   for (uint64_t seed = first + count * GetParam() / kShards;
        seed < first + count * (GetParam() + 1) / kShards; ++seed) {
-    const RandomGraph sample = random_graph(seed, {.special_values = seed % 5 == 0});
+    const RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
     EXPECT_TRUE(holds_for(sample, options_of(seed))) << "seed " << seed << ":\n"
                                                      << to_text(sample.graph, Constants::Elided);
   }

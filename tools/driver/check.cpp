@@ -94,10 +94,7 @@ Reproducer make_reproducer(const Graph& graph, Command command, std::span<const 
 class KernelChecker {
  public:
   KernelChecker(const passes::Program& program, CheckReport& report)
-      : program_(&program),
-        report_(&report),
-        names_(value_names(program.graph)),
-        layouts_(value_layouts(program)) {}
+      : program_(&program), report_(&report), names_(value_names(program.graph)) {}
 
   void before(size_t step, Buffers buffers) {
     const Command& command = command_of(*program_, step);
@@ -130,13 +127,12 @@ class KernelChecker {
 
  private:
   Argument argument(ValueId value, void* start) const {
-    return {program_->graph.type(value), layouts_[index_of(value)], static_cast<std::byte*>(start)};
+    return {program_->graph.type(value), program_->layouts[index_of(value)], static_cast<std::byte*>(start)};
   }
 
   const passes::Program* program_;
   CheckReport* report_;
   std::vector<std::string> names_;
-  std::vector<View> layouts_;
   std::vector<Tensor> operands_;
 };
 

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "jit/compile.h"
-#include "passes/storage.h"
 
 namespace fg::driver {
 namespace {
@@ -58,23 +57,6 @@ std::vector<std::string> value_names(const Graph& graph) {
   for (const Port& output : graph.outputs) names[index_of(output.value)] = output.name;
   for (const Port& input : graph.inputs) names[index_of(input.value)] = input.name;
   return names;
-}
-
-std::vector<View> value_layouts(const passes::Program& program) {
-  const Graph& graph = program.graph;
-  std::vector<View> layouts;
-  for (const Value& value : graph.values) layouts.push_back(dense_view(value.type.shape));
-  const passes::Uses uses(graph);
-  const std::vector<bool> runs = commands_that_run(program);
-  for (size_t place = 0; place < graph.commands.size(); ++place) {
-    const Command& command = graph.commands[place];
-    if (runs[place] || !passes::is_concat_of_results(graph, uses, command)) continue;
-    const auto& concat = std::get<Raster>(std::get<Plugin>(command.op).body->commands.front().op);
-    for (const Box& box : concat.boxes) {
-      layouts[index_of(command.inputs[box.input])] = {box.view.shape, dense_strides(concat.frame)};
-    }
-  }
-  return layouts;
 }
 
 std::vector<std::vector<Origin>> trace_origins(const passes::Program& program) {

@@ -27,10 +27,6 @@ std::vector<std::string> without_repeats(std::vector<std::string> names);
 /// What the value is called, or "value_N" if nothing. The names of the graph's ports come first.
 std::vector<std::string> value_names(const Graph& graph);
 
-/// For each value, its strides in memory. Those of a part that is written straight into a concatenation are
-/// the whole's.
-std::vector<View> value_layouts(const passes::Program& program);
-
 struct Writer {
   size_t step = 0;
   /// Which of the step's outputs.
