@@ -48,6 +48,10 @@ class NestEmitter {
       depth = std::max(depth, depths_[index_of(operand)]);
     const auto* load = std::get_if<kernel::Load>(&expression.form);
     const auto* position = std::get_if<kernel::Position>(&expression.form);
+    const auto overwrites = [&](const kernel::Store& store) {
+      return store.address.buffer == load->address.buffer;
+    };
+    if (load != nullptr && std::ranges::any_of(nest_.stores, overwrites)) return axes_.size();
     if (load == nullptr && position == nullptr) return depth;
     for (size_t inside = depth; inside < axes_.size(); ++inside) {
       if ((load != nullptr ? load->address.index : position->index).stride(axes_[inside].id) != 0)
@@ -60,7 +64,11 @@ class NestEmitter {
     if (depth < axes_.size()) return emit_loops(depth, total);
     if (nest_.reduction) return accumulate(total);
     for (const kernel::Store& store : nest_.stores) {
-      const Block block = block_at(store.address);
+      Block block = block_at(store.address);
+      for (const ExpressionId bind : store.binds) {
+        Value* offset = bound_part({&bind, 1}, store.address.index, values_[index_of(bind)], 0);
+        block.pointer = builder_.CreateGEP(memory_type(builder_, block.dtype), block.pointer, offset);
+      }
       Steps values = values_[index_of(store.value)];
       values.resize(block.steps, values.front());
       emit_store(context_, block, values);
@@ -175,11 +183,12 @@ class NestEmitter {
               return constant_of(builder_, literal, expression.dtype);
             },
             [&](const kernel::Position& position) {
-              return emit_position(position.index, bound_part(expression, position.index, operands, step));
+              return emit_position(position.index,
+                                   bound_part(expression.operands, position.index, operands, step));
             },
             [&](const kernel::Load& load) {
               return emit_bound_load(load.address,
-                                     bound_part(expression, load.address.index, operands, step));
+                                     bound_part(expression.operands, load.address.index, operands, step));
             },
             [&](const kernel::Bind& bind) { return emit_bind(bind, operands.front()); },
             [&](Function function) {
@@ -197,11 +206,11 @@ class NestEmitter {
   }
 
   /// What the unrolled step and the bound axes add to an index.
-  Value* bound_part(const Expression& expression, const Affine& index, const Steps& positions, int64_t step) {
+  Value* bound_part(std::span<const ExpressionId> binds, const Affine& index, const Steps& positions,
+                    int64_t step) {
     Value* sum = builder_.getInt64(step * stride_along(index, unrolled_));
     for (size_t place = 0; place < positions.size(); ++place) {
-      const Axis axis =
-          std::get<kernel::Bind>(nest_.expressions[index_of(expression.operands[place])].form).axis;
+      const Axis axis = std::get<kernel::Bind>(nest_.expressions[index_of(binds[place])].form).axis;
       Value* stride = llvm::ConstantInt::getSigned(positions[place]->getType(), index.stride(axis.id));
       sum = builder_.CreateAdd(spread(builder_, sum, width_of(stride)),
                                builder_.CreateMul(positions[place], stride));

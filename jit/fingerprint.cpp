@@ -67,7 +67,7 @@ class Encoder {
   FG_FIELDS(kernel::Load, address)
   FG_FIELDS(kernel::Bind, axis, fault)
   FG_FIELDS(kernel::Expression, form, dtype, operands)
-  FG_FIELDS(kernel::Store, address, stored)
+  FG_FIELDS(kernel::Store, address, stored, binds)
   FG_FIELDS(kernel::Reduction, reducer, axes, across_lanes, resumes)
   FG_FIELDS(kernel::Nest, loops, unroll, vectors, expressions, stores, reduction)
   FG_FIELDS(kernel::GemmShape, rows, depth, columns, batches, repeats, resumes)

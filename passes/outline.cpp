@@ -72,6 +72,11 @@ class Signature {
                    [&](const Raster& op) { add_all(op.frame, op.boxes); },
                    [&](const Reduce& op) { add_all(op.reducer, op.axes); },
                    [&](const Gather& op) { add(op.axis); },
+                   [&](const Scatter& op) {
+                     add_all(op.axis, op.reducer.has_value(), op.reducer.value_or(Reducer::Sum));
+                   },
+                   [&](const Scan& op) { add_all(op.reducer, op.axis); },
+                   [&](const Sort& op) { add_all(op.axis, op.count, op.descending); },
                    [&](const Matmul& op) { add_all(op.transpose_a, op.transpose_b); },
                    [&](const Conv& op) { add_all(op.window, op.groups); },
                    [&](const Pool& op) { add_all(op.reducer, op.window); },

@@ -36,4 +36,4 @@ target_compile_definitions(test_cli PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph
                                             ONNX_TEST_DATA="${ONNX_TEST_DATA}"
                                             SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_cli fuse-graph)
-add_test_suite(execution fg_driver fg_test_support)
+add_test_suite(execution fg_driver fg_test_support fg_onnx_cases)

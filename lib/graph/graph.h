@@ -49,6 +49,36 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+/// (data, indices, updates), of one rank: the data, after `out[.., indices[.., i, ..], ..] = updates[.., i,
+/// ..]` for each `i` along `axis` in turn. On the other axes the updates have the data's sizes, and the
+/// indices broadcast to them. Indices are as for a gather.
+struct Scatter {
+  int64_t axis = 0;
+  /// Joins each update to what is there, rounding every time. It is not an arg form.
+  std::optional<Reducer> reducer;
+
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Of numbers: each element reduces those along `axis` up to and including its own. Not for the arg forms.
+struct Scan {
+  Reducer reducer = Reducer::Sum;
+  int64_t axis = 0;
+
+  bool operator==(const Scan&) const = default;
+};
+
+/// The positions, as i64, of the numbers that come first when those along `axis` are put in order. Equal ones
+/// keep their order, and NaN is the largest.
+struct Sort {
+  int64_t axis = 0;
+  /// The size of `axis` in the output, which is at most that in the input.
+  int64_t count = 0;
+  bool descending = false;
+
+  bool operator==(const Sort&) const = default;
+};
+
 /// `[.., M, K] × [.., K, N]`, both of rank 2 or more. Batch axes broadcast, and a transposed operand has its
 /// last two axes swapped.
 struct Matmul {
@@ -110,7 +140,7 @@ struct Plugin {
   bool operator==(const Plugin&) const = default;
 };
 
-using Op = std::variant<Elementwise, Raster, Reduce, Gather, Matmul, Conv, Pool, Plugin>;
+using Op = std::variant<Elementwise, Raster, Reduce, Gather, Scatter, Scan, Sort, Matmul, Conv, Pool, Plugin>;
 
 struct Command {
   Op op;

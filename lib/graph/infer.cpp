@@ -67,6 +67,20 @@ class Operands {
     if (axis < 0 || axis >= (*this)[0].rank()) refuse("there is no axis {}", axis);
   }
 
+  /// That the second operand holds positions along `axis` of the first.
+  void expect_indices(int64_t axis) const {
+    const TensorType& indices = (*this)[1];
+    if (indices.dtype != DType::I32 && indices.dtype != DType::I64) refuse("indices are i32 or i64");
+    if ((*this)[0].rank() != indices.rank()) refuse("the data and the indices differ in rank");
+    expect_axis(axis);
+  }
+
+  void expect_total(Reducer reducer) const {
+    if (reducer == Reducer::ArgMax || reducer == Reducer::ArgMin)
+      refuse("it takes a sum, a product, a max or a min");
+    if ((*this)[0].dtype == DType::Bool) refuse("it takes numbers");
+  }
+
   Shape broadcast(const Shape& a, const Shape& b) const {
     std::optional<Shape> shape = broadcast_shapes(a, b);
     if (!shape) refuse("the shapes do not broadcast");
@@ -114,12 +128,40 @@ TensorType infer(const Gather& op, const Operands& operands) {
   operands.expect_count(2);
   const TensorType& data = operands[0];
   const TensorType& indices = operands[1];
-  if (indices.dtype != DType::I32 && indices.dtype != DType::I64) operands.refuse("indices are i32 or i64");
-  if (data.rank() != indices.rank()) operands.refuse("the data and the indices differ in rank");
-  operands.expect_axis(op.axis);
+  operands.expect_indices(op.axis);
   Shape one_pick = data.shape;
   one_pick[op.axis] = 1;
   return {data.dtype, operands.broadcast(one_pick, indices.shape)};
+}
+
+TensorType infer(const Scatter& op, const Operands& operands) {
+  operands.expect_count(3);
+  operands.expect_indices(op.axis);
+  if (op.reducer) operands.expect_total(*op.reducer);
+  TensorType updates = operands[0];
+  updates.shape[op.axis] = operands[1].shape[op.axis];
+  if (operands[2] != updates) operands.refuse("the updates must be {}", to_string(updates));
+  if (broadcast_shapes(operands[1].shape, updates.shape) != updates.shape)
+    operands.refuse("the indices do not broadcast to the updates");
+  return operands[0];
+}
+
+TensorType infer(const Scan& op, const Operands& operands) {
+  operands.expect_count(1);
+  operands.expect_total(op.reducer);
+  operands.expect_axis(op.axis);
+  return operands[0];
+}
+
+TensorType infer(const Sort& op, const Operands& operands) {
+  operands.expect_count(1);
+  operands.common_dtype(Accepts::Numbers);
+  operands.expect_axis(op.axis);
+  Shape shape = operands[0].shape;
+  if (op.count < 0 || op.count > shape[op.axis])
+    operands.refuse("the count {} must be from 0 to {}", op.count, shape[op.axis]);
+  shape[op.axis] = op.count;
+  return {DType::I64, std::move(shape)};
 }
 
 struct MatrixStack {

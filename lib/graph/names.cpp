@@ -29,6 +29,11 @@ std::string op_name(const Op& op) {
           [](const Raster&) { return std::string("raster"); },
           [](const Reduce& reduce) { return "reduce_" + std::string(name_of(reduce.reducer)); },
           [](const Gather&) { return std::string("gather"); },
+          [](const Scatter& scatter) {
+            return scatter.reducer ? "scatter_" + std::string(name_of(*scatter.reducer)) : "scatter";
+          },
+          [](const Scan& scan) { return "scan_" + std::string(name_of(scan.reducer)); },
+          [](const Sort&) { return std::string("sort"); },
           [](const Matmul&) { return std::string("matmul"); },
           [](const Conv&) { return std::string("conv"); },
           [](const Pool& pool) { return "pool_" + std::string(name_of(pool.reducer)); },

@@ -35,7 +35,7 @@ NodeId lower_command(DataflowBuilder& builder, const Op& op, const std::vector<N
           },
           [&](const Conv& conv) { return lower_conv(builder, conv, inputs[0], inputs[1], type, target); },
           [&](const Pool& pool) { return lower_pool(builder, pool, inputs[0], type); },
-          [&](const Plugin&) -> NodeId { throw InternalError("a body holds a plugin"); },
+          [&](const auto&) -> NodeId { throw InternalError("a body holds a command that has no dataflow"); },
       },
       op);
 }

@@ -100,7 +100,7 @@ ExpressionId Evaluator::add(Expression::Form form, DType dtype, std::vector<Expr
   return static_cast<ExpressionId>(expressions_.size() - 1);
 }
 
-std::vector<ExpressionId> Evaluator::binds_of(const Affine& index) const {
+std::vector<ExpressionId> binds_of(const Affine& index) {
   std::vector<ExpressionId> binds;
   for (const Affine::Term& term : index.terms()) {
     if (is_bound_axis(term.axis))

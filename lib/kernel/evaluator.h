@@ -15,6 +15,9 @@ constexpr int32_t kFirstBoundAxis = 1 << 20;
 constexpr bool is_tile_axis(Axis axis) { return axis.id < AxisId{0}; }
 constexpr bool is_bound_axis(Axis axis) { return axis.id >= AxisId{kFirstBoundAxis}; }
 
+/// The Binds of the axes that an index uses. A bound axis is numbered after its Bind's place in the stage.
+std::vector<ExpressionId> binds_of(const Affine& index);
+
 /// Writes out elements of nodes, at affine positions, as the expressions of one stage. Once the solver
 /// needs a refinement, the results mean nothing.
 ///
@@ -41,7 +44,6 @@ class Evaluator {
   ExpressionId unroll(const Node& node, const Fold& fold, const Affine& element);
   ExpressionId look_up(const Node& node, const Lookup& lookup, const Affine& element);
   ExpressionId add(Expression::Form form, DType dtype, std::vector<ExpressionId> operands = {});
-  std::vector<ExpressionId> binds_of(const Affine& index) const;
 
   const Dataflow* flow_;
   IndexSolver solver_;

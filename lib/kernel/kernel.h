@@ -84,6 +84,8 @@ struct Expression {
 struct Store {
   Address address;
   ExpressionId value{};
+  /// The Binds of the axes that the address uses. They are the same in every lane and unrolled step.
+  std::vector<ExpressionId> binds;
 };
 
 /// The function that joins two results of a reducer other than the arg forms.
@@ -103,7 +105,9 @@ struct Reduction {
   bool resumes = false;
 };
 
-/// A vector loop nest, or a reduction. No load sees a store of the same nest.
+/// A vector loop nest, or a reduction. Its points are taken in order, the loads of each before its stores.
+/// Those that differ only in the last loop, or in an unrolled one, are independent: none sees another's
+/// stores.
 struct Nest {
   /// Outermost first. Lanes run along the last.
   std::vector<Axis> loops;

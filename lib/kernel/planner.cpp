@@ -8,6 +8,7 @@
 
 #include "kernel/cost.h"
 #include "kernel/dataflow.h"
+#include "kernel/ordered.h"
 #include "kernel/placement.h"
 #include "kernel/tiling.h"
 
@@ -113,6 +114,7 @@ bool is_too_long(const Plan& plan, const Graph& body, const Dataflow& flow) {
 
 Decision plan(const Graph& body, const Target& target, std::span<const View> layouts) {
   if (auto refusal = check_size(body)) return *std::move(refusal);
+  if (has_ordered_command(body)) return plan_ordered(body, target, layouts);
   const Dataflow flow = lower(body, layouts, target);
   const SizeSource search = [](const Tiling& tiling) {
     std::vector<Shape> sizes = tiling.search();
@@ -138,6 +140,7 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
 
 std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
                                       std::span<const int64_t> schedule, std::span<const View> layouts) {
+  if (has_ordered_command(body)) return std::nullopt;
   if (check_size(body) || schedule.size() < 2 || schedule[0] != target.vector_bytes) return std::nullopt;
   if (schedule[1] < 0 || schedule[1] > kAllChoices) return std::nullopt;
   std::span<const int64_t> rest = schedule.subspan(2);

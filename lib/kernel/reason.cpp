@@ -7,6 +7,7 @@ namespace fg::kernel {
 std::string_view code_of(Reason reason) {
   switch (reason) {
     case Reason::NoCommonLoops: return "no-common-loops";
+    case Reason::RunsInOrder: return "runs-in-order";
     case Reason::TooLarge: return "too-large";
     case Reason::RepeatsWork: return "repeats-work";
     case Reason::SavesTooLittle: return "saves-too-little";

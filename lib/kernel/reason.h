@@ -9,6 +9,7 @@ namespace fg::kernel {
 /// Why commands are not one kernel. Each has a stable code, which files keep and the docs list.
 enum class Reason : uint8_t {
   NoCommonLoops,
+  RunsInOrder,
   TooLarge,
   RepeatsWork,
   SavesTooLittle,

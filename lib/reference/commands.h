@@ -14,6 +14,9 @@ Tensor compute(const Elementwise& elementwise, Operands operands, const TensorTy
 Tensor compute(const Raster& raster, Operands operands, const TensorType& type);
 Tensor compute(const Reduce& reduce, Operands operands, const TensorType& type);
 Tensor compute(const Gather& gather, Operands operands, const TensorType& type);
+Tensor compute(const Scatter& scatter, Operands operands, const TensorType& type);
+Tensor compute(const Scan& scan, Operands operands, const TensorType& type);
+Tensor compute(const Sort& sort, Operands operands, const TensorType& type);
 Tensor compute(const Matmul& matmul, Operands operands, const TensorType& type);
 Tensor compute(const Conv& conv, Operands operands, const TensorType& type);
 Tensor compute(const Pool& pool, Operands operands, const TensorType& type);

@@ -1,35 +1,14 @@
 // Reduce and pool.
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
-#include "graph/error.h"
 #include "reference/commands.h"
 #include "reference/lanes.h"
 #include "reference/taps.h"
+#include "reference/totals.h"
 
 namespace fg::reference {
 namespace {
-
-template <typename Lane>
-Lane identity(Reducer reducer, DType dtype) {
-  if (reducer == Reducer::Sum) return 0;
-  if (reducer == Reducer::Product) return 1;
-  // A cast saturates, so that an infinity becomes the bound of an integer type.
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return widened<Lane>(Tensor::scalar(dtype, reducer == Reducer::Max ? -kInfinity : kInfinity)).front();
-}
-
-template <typename Lane>
-Lane combine(Reducer reducer, Lane total, Lane element) {
-  switch (reducer) {
-    case Reducer::Sum: return plus(total, element);
-    case Reducer::Product: return times(total, element);
-    case Reducer::Max: return larger(total, element);
-    case Reducer::Min: return smaller(total, element);
-    default: throw InternalError("an arg form has no running total");
-  }
-}
 
 template <typename Lane>
 int64_t position_of_best(Reducer reducer, const std::vector<Lane>& row) {

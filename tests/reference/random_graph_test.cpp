@@ -45,7 +45,8 @@ TEST(RandomGraph, CoversEveryCommandFunctionAndType) {
   for (int reducer = 0; reducer <= static_cast<int>(Reducer::ArgMin); ++reducer) {
     EXPECT_TRUE(ops.contains(op_name(Reduce{static_cast<Reducer>(reducer)}))) << reducer;
   }
-  for (const char* name : {"raster", "gather", "matmul", "conv", "pool_sum", "pool_max"}) {
+  for (const char* name : {"raster", "gather", "scatter", "scatter_sum", "scan_sum", "sort", "matmul", "conv",
+                           "pool_sum", "pool_max"}) {
     EXPECT_TRUE(ops.contains(name)) << name;
   }
   EXPECT_EQ(dtypes.size(), static_cast<size_t>(DType::F64) + 1);

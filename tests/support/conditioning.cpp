@@ -58,7 +58,9 @@ Kind kind_of(const Command& command, DType result) {
   if (const auto* elementwise = command.as<Elementwise>()) return kind_of(elementwise->function, result);
   if (const auto* reduce = command.as<Reduce>()) return kind_of(reduce->reducer);
   if (const auto* pool = command.as<Pool>()) return kind_of(pool->reducer);
-  return command.as<Raster>() || command.as<Gather>() ? Kind::Keeps : Kind::Accumulates;
+  if (command.as<Sort>()) return Kind::JumpsUnguarded;
+  // A scatter and a scan take their steps in one order, and round as the reference does.
+  return command.as<Matmul>() || command.as<Conv>() ? Kind::Accumulates : Kind::Keeps;
 }
 
 std::optional<Precision> precision_of(const Command& command, Kind kind, DType result, Precision operands) {

@@ -191,6 +191,33 @@ Tensor gather_indices(Sketch& sketch, const TensorType& type, int64_t extent) {
   return Tensor::from_integers(type, indices);
 }
 
+Reducer any_total(Sketch& sketch) {
+  return sketch.one_of({Reducer::Sum, Reducer::Product, Reducer::Max, Reducer::Min});
+}
+
+ValueId scatter(Sketch& sketch, ValueId x) {
+  Scatter form{any_axis(sketch, x)};
+  if (sketch.chance(0.6)) form.reducer = any_total(sketch);
+  TensorType updates = sketch.type(x);
+  TensorType indices{sketch.one_of({DType::I32, DType::I64}), updates.shape};
+  for (int64_t& size : indices.shape) size = sketch.chance(0.5) ? size : 1;
+  const int64_t extent = updates.shape[form.axis];
+  indices.shape[form.axis] = updates.shape[form.axis] = extent == 0 ? 0 : sketch.awkward_size(33);
+  return sketch.add(form,
+                    {x, sketch.leaf(gather_indices(sketch, indices, extent), 0.5), sketch.partner(updates)});
+}
+
+ValueId scan(Sketch& sketch, ValueId x) {
+  return sketch.add(Scan{any_total(sketch), any_axis(sketch, x)}, {x});
+}
+
+ValueId sort(Sketch& sketch, ValueId x) {
+  const int64_t axis = any_axis(sketch, x);
+  const int64_t length = sketch.shape(x)[axis];
+  return sketch.add(Sort{axis, sketch.chance(0.3) ? length : sketch.between(0, length), sketch.chance(0.5)},
+                    {x});
+}
+
 }  // namespace
 
 ValueId any_function(Sketch& sketch, ValueId x) {
@@ -254,6 +281,10 @@ ValueId gather(Sketch& sketch, ValueId x) {
   }
   type.shape[axis] = sketch.awkward_size(33);
   return sketch.add(Gather{axis}, {x, sketch.leaf(gather_indices(sketch, type, extent), 0.5)});
+}
+
+ValueId ordered(Sketch& sketch, ValueId x) {
+  return sketch.one_of({scatter, scatter, scan, sort})(sketch, x);
 }
 
 }  // namespace fg::test

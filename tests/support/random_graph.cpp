@@ -12,11 +12,11 @@ namespace {
 constexpr int kAttempts = 4;
 
 Sketch::Step any_step(Sketch& sketch) {
-  return sketch.one_of(
-      {any_function, any_function, any_function, any_function, any_function, arithmetic,
-       arithmetic,   activation,   diamond,      rasters,      rasters,      rasters,
-       rasters,      reduction,    reduction,    gather,       softmax,      layer_norm,
-       matmul,       matmul,       attention,    windows,      windows,      channels_first_network});
+  return sketch.one_of({any_function, any_function, any_function, any_function, any_function,
+                        arithmetic,   arithmetic,   activation,   diamond,      rasters,
+                        rasters,      rasters,      rasters,      reduction,    reduction,
+                        gather,       ordered,      softmax,      layer_norm,   matmul,
+                        matmul,       attention,    windows,      windows,      channels_first_network});
 }
 
 ValueId any_input(Sketch& sketch) {

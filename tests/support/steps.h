@@ -13,6 +13,8 @@ ValueId diamond(Sketch& sketch, ValueId x);
 ValueId rasters(Sketch& sketch, ValueId x);
 ValueId reduction(Sketch& sketch, ValueId x);
 ValueId gather(Sketch& sketch, ValueId x);
+/// A scatter, a scan or a sort.
+ValueId ordered(Sketch& sketch, ValueId x);
 
 ValueId softmax(Sketch& sketch, ValueId x);
 ValueId layer_norm(Sketch& sketch, ValueId x);

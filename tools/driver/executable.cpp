@@ -121,11 +121,10 @@ void Executable::report(runtime::Fault fault) const {
   const kernel::Kernel& kernel = program_.kernels[program_.steps[fault.step].kernel];
   const Graph& body = body_of(program_, fault.step);
   const Command& command = body.commands.at(kernel.faults.at(fault.number - 1));
-  std::string range;
-  if (const auto* gather = command.as<Gather>()) {
-    range = fmt::format(" for an axis of size {}", body.shape(command.inputs.front())[gather->axis]);
-  }
-  fail("{}: an index is out of range{}; check the inputs that it comes from", describe(command), range);
+  const auto* gather = command.as<Gather>();
+  const int64_t axis = gather != nullptr ? gather->axis : std::get<Scatter>(command.op).axis;
+  fail("{}: an index is out of range for an axis of size {}; check the inputs that it comes from",
+       describe(command), body.shape(command.inputs.front())[axis]);
 }
 
 }  // namespace fg::driver

@@ -71,11 +71,12 @@ Demand demand_of_elementwise(const Graph& graph, const Command& command, size_t 
 Demand demand_of_operand(const Graph& graph, const Command& command, size_t operand, const Demand& result) {
   if (command.as<Elementwise>() != nullptr) return demand_of_elementwise(graph, command, operand, result);
   const auto* gather = command.as<Gather>();
-  if (gather != nullptr && operand == 1) {
-    const auto extent = static_cast<double>(graph.shape(command.inputs[0])[gather->axis]);
-    return {.range = Range{-extent, extent - 1}};
-  }
-  return gather != nullptr || command.as<Raster>() != nullptr ? result : Demand();
+  const auto* scatter = command.as<Scatter>();
+  if (gather == nullptr && scatter == nullptr) return command.as<Raster>() != nullptr ? result : Demand();
+  if (operand != 1) return result;
+  const int64_t axis = gather != nullptr ? gather->axis : scatter->axis;
+  const auto extent = static_cast<double>(graph.shape(command.inputs[0])[axis]);
+  return {.range = Range{-extent, extent - 1}};
 }
 
 std::vector<Demand> demands_of_inputs(const Graph& graph, std::span<const Demand> of_outputs);

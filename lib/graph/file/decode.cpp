@@ -179,6 +179,18 @@ class Decoder {
     return {convert_enum<Reducer>(table.reducer(), "reducer"), integers(table.axes())};
   }
 
+  static Scatter scatter(const schema::Scatter& table) {
+    const auto reducer = table.reducer();
+    if (!reducer) return {table.axis()};
+    return {table.axis(), convert_enum<Reducer>(*reducer, "reducer")};
+  }
+
+  static Scan scan(const schema::Scan& table) {
+    return {convert_enum<Reducer>(table.reducer(), "reducer"), table.axis()};
+  }
+
+  static Sort sort(const schema::Sort& table) { return {table.axis(), table.count(), table.descending()}; }
+
   Conv conv(const schema::Conv& table, const Shape& weights) {
     return {window(table.window(), window_size_of(weights)), table.groups()};
   }
@@ -203,6 +215,9 @@ class Decoder {
       case schema::Op::Raster: return raster(*table.op_as_Raster(), shape_at(owner, command.outputs, 0));
       case schema::Op::Reduce: return reduce(*table.op_as_Reduce());
       case schema::Op::Gather: return Gather{table.op_as_Gather()->axis()};
+      case schema::Op::Scatter: return scatter(*table.op_as_Scatter());
+      case schema::Op::Scan: return scan(*table.op_as_Scan());
+      case schema::Op::Sort: return sort(*table.op_as_Sort());
       case schema::Op::Matmul:
         return Matmul{table.op_as_Matmul()->transpose_a(), table.op_as_Matmul()->transpose_b()};
       case schema::Op::Conv: return conv(*table.op_as_Conv(), shape_at(owner, command.inputs, 1));

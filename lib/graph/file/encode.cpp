@@ -124,6 +124,19 @@ class Encoder {
 
   Offset<schema::Gather> op(const Gather& op) { return schema::CreateGather(builder_, op.axis); }
 
+  Offset<schema::Scatter> op(const Scatter& op) {
+    if (!op.reducer) return schema::CreateScatter(builder_, op.axis);
+    return schema::CreateScatter(builder_, op.axis, static_cast<schema::Reducer>(*op.reducer));
+  }
+
+  Offset<schema::Scan> op(const Scan& op) {
+    return schema::CreateScan(builder_, static_cast<schema::Reducer>(op.reducer), op.axis);
+  }
+
+  Offset<schema::Sort> op(const Sort& op) {
+    return schema::CreateSort(builder_, op.axis, op.count, op.descending);
+  }
+
   Offset<schema::Matmul> op(const Matmul& op) {
     return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b);
   }

@@ -116,6 +116,18 @@ ValueId gather(Builder& builder, Call& call) {
   return builder.add(Gather{call.attributes.number("axis", 0)}, call.operands);
 }
 
+ValueId scatter(Builder& builder, Call& call) {
+  return builder.add(Scatter{call.attributes.number("axis", 0)}, call.operands);
+}
+
+ValueId sort(Builder& builder, Call& call) {
+  const Shape shape = builder.shape(only_operand(call));
+  const int64_t axis = call.attributes.number("axis", 0);
+  const int64_t all = axis >= 0 && axis < std::ssize(shape) ? shape[axis] : 0;
+  return builder.add(Sort{axis, call.attributes.number("count", all), call.attributes.flag("descending")},
+                     call.operands);
+}
+
 ValueId matmul(Builder& builder, Call& call) {
   return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b")},
                      call.operands);
@@ -157,7 +169,9 @@ constexpr auto kForms = std::to_array<Form>({
     {"pad", pad},
     {"raster", raster},
     {"reshape", reshape},
+    {"scatter", scatter},
     {"slice", slice},
+    {"sort", sort},
     {"transpose", transpose},
     {"view", view},
 });
@@ -174,6 +188,12 @@ ValueId dispatch(Builder& builder, Call& call) {
   if (const auto reducer = reducer_after("pool_", call.name)) return pool(builder, call, *reducer);
   if (const auto reducer = reducer_after("reduce_", call.name)) {
     return builder.add(Reduce{*reducer, call.attributes.main_list("axes")}, call.operands);
+  }
+  if (const auto reducer = reducer_after("scan_", call.name)) {
+    return builder.add(Scan{*reducer, call.attributes.number("axis", 0)}, call.operands);
+  }
+  if (const auto reducer = reducer_after("scatter_", call.name)) {
+    return builder.add(Scatter{call.attributes.number("axis", 0), reducer}, call.operands);
   }
   fail("there is no command {}", quote(call.name));
 }

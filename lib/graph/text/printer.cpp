@@ -175,6 +175,19 @@ class Printer {
     print_call(command, fmt::format(", axis={}", op.axis));
   }
 
+  void print_op(const Scatter& op, const Command& command) {
+    print_call(command, fmt::format(", axis={}", op.axis));
+  }
+
+  void print_op(const Scan& op, const Command& command) {
+    print_call(command, fmt::format(", axis={}", op.axis));
+  }
+
+  void print_op(const Sort& op, const Command& command) {
+    print_call(command,
+               fmt::format(", axis={}, count={}", op.axis, op.count) + flag("descending", op.descending));
+  }
+
   void print_op(const Matmul& op, const Command& command) {
     print_call(command, flag("transpose_a", op.transpose_a) + flag("transpose_b", op.transpose_b));
   }

@@ -1,7 +1,8 @@
-// Operators that pick elements by their positions.
+// Operators that pick or place elements by their positions.
 #include <algorithm>
 
 #include "import/onnx/operators.h"
+#include "import/onnx/window.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -75,6 +76,93 @@ Outputs lower_gather_nd(Node& node) {
                   joined({sizes(indices, 0, indices.rank() - 1), rest}))};
 }
 
+Term scatter(const Scatter& form, Term data, Term indices, Term updates) {
+  return data.with(data.builder->add(form, {data.id, indices.id, updates.id}));
+}
+
+std::optional<Reducer> read_reduction(Node& node) {
+  if (node.opset() < 16) return std::nullopt;
+  const std::string name = node.choice("reduction", {"none", "add", "mul", "max", "min"});
+  if (name == "none") return std::nullopt;
+  if (name == "add") return Reducer::Sum;
+  if (name == "mul") return Reducer::Product;
+  return name == "max" ? Reducer::Max : Reducer::Min;
+}
+
+/// On each axis but the scatter's, the updates may reach only the start of the data.
+Term scatter_into_corner(const Scatter& form, Term data, Term indices, Term updates) {
+  for (int64_t axis = 0; axis < data.rank(); ++axis) {
+    const int64_t reached = indices.size(axis);
+    if (axis == form.axis || reached == data.size(axis)) continue;
+    if (reached > data.size(axis)) fail("the indices are larger than the data on axis {}", axis);
+    const Term corner = scatter_into_corner(form, slice(data, axis, 0, reached), indices, updates);
+    return concat({corner, slice(data, axis, reached, data.size(axis) - reached)}, axis);
+  }
+  return scatter(form, data, indices, updates);
+}
+
+Outputs lower_scatter_elements(Node& node) {
+  const Term data = node.input(0);
+  const Term indices = node.input(1);
+  expect_rank(indices, data.rank(), "the indices");
+  expect_shape(node.input(2), indices.shape(), "the updates");
+  return {
+      scatter_into_corner({node.axis(0, data.rank()), read_reduction(node)}, data, indices, node.input(2))};
+}
+
+Outputs lower_scatter_nd(Node& node) {
+  const Term data = node.input(0);
+  const Term indices = node.input(1);
+  const int64_t depth = indices.size(-1);
+  if (depth < 1 || depth > data.rank())
+    fail("indices of shape {} do not suit data of shape {}", to_string(indices.shape()),
+         to_string(data.shape()));
+  const Shape places = sizes(indices, 0, indices.rank() - 1);
+  const Shape indexed = sizes(data, 0, depth);
+  const Shape rest = sizes(data, depth, data.rank());
+  expect_shape(node.input(2), joined({places, rest}), "the updates");
+  const Term positions = flat_positions(reshape(indices, {1, element_count(places), depth}), indexed);
+  const Term rows = reshape(data, {1, element_count(indexed), element_count(rest)});
+  const Term updates = reshape(node.input(2), {1, element_count(places), element_count(rest)});
+  return {reshape(scatter({1, read_reduction(node)}, rows, positions, updates), data.shape())};
+}
+
+Outputs lower_tensor_scatter(Node& node) {
+  const Term cache = node.input(0);
+  const Term update = node.input(1);
+  const int64_t axis = node.axis(-2, cache.rank());
+  if (axis == 0) fail("the sequence axis is also the batch axis");
+  if (update.size(axis) > cache.size(axis)) fail("the update is longer than the cache");
+  Term positions = along(iota(node.builder(), update.size(axis)), axis, cache.rank());
+  if (const std::optional<Term> starts = node.optional_input(2)) {
+    expect_shape(*starts, {cache.size(0)}, "the write indices");
+    positions = positions + along(*starts, 0, cache.rank());
+  }
+  if (node.choice("mode", {"linear", "circular"}) == "circular")
+    positions = apply(Function::Mod, {positions, static_cast<double>(cache.size(axis))});
+  return {scatter({axis}, cache, positions, update)};
+}
+
+Outputs lower_max_unpool(Node& node) {
+  const Term x = node.input(0);
+  expect_rank_at_least(x, 3, "the input");
+  expect_shape(node.input(1), x.shape(), "the indices");
+  const auto size = node.required<Shape>("kernel_shape");
+  expect_length(size.size(), x.rank() - 2, "attribute kernel_shape");
+  const Window window = read_explicit_window(node, size);
+  Shape shape = x.shape();
+  for (size_t axis = 0; axis < size.size(); ++axis) {
+    shape[axis + 2] =
+        checked_sum(checked_product({shape[axis + 2] - 1, window.strides[axis]}), extent(window, axis)) -
+        checked_sum(window.pad_before[axis], window.pad_after[axis]);
+  }
+  shape = node.optional_known_integers(2).value_or(shape);
+  expect_length(shape.size(), x.rank(), "the output's shape");
+  const Term zeros = reshape(broadcast(scalar(x, 0), shape), {checked_product(shape)});
+  const Term indices = reshape(node.input(1), {x.elements()});
+  return {reshape(scatter({}, zeros, indices, reshape(x, {x.elements()})), shape)};
+}
+
 Outputs lower_one_hot(Node& node) {
   const int64_t depth = node.known_integer(1);
   const Term values = node.input(2);
@@ -116,8 +204,13 @@ constexpr Operator kOperators[] = {
     {"Gather", 1, lower_gather},
     {"GatherElements", 11, lower_gather_elements},
     {"GatherND", 11, lower_gather_nd},
+    {"MaxUnpool", 9, lower_max_unpool, "Static: `output_shape`. Indices are positions in the whole output."},
     {"OneHot", 9, lower_one_hot, "Static: `depth`."},
     {"ReverseSequence", 10, lower_reverse_sequence},
+    {"Scatter", 9, lower_scatter_elements, "", 10},
+    {"ScatterElements", 11, lower_scatter_elements, "Of updates to one element, the last wins."},
+    {"ScatterND", 11, lower_scatter_nd, "Of updates to one element, the last wins."},
+    {"TensorScatter", 24, lower_tensor_scatter},
     {"Trilu", 14, lower_trilu},
 };
 

@@ -12,8 +12,8 @@ const std::map<std::string_view, const Operator*>& operator_table() {
     for (const auto family :
          {activation_operators(), attention_operators(), constant_operators(), convolution_operators(),
           elementwise_operators(), indexing_operators(), matrix_operators(), normalization_operators(),
-          pooling_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
-          sampling_operators(), shape_operators(), slicing_operators()}) {
+          ordering_operators(), pooling_operators(), recurrent_operators(), reduction_operators(),
+          resize_operators(), sampling_operators(), shape_operators(), slicing_operators()}) {
       for (const Operator& row : family)
         ensure(rows.emplace(row.type, &row).second, "an operator has one row");
     }

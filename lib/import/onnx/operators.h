@@ -29,6 +29,7 @@ std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> matrix_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> ordering_operators();
 std::span<const Operator> pooling_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();

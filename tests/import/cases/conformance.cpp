@@ -17,6 +17,8 @@ constexpr std::string_view kFaultyCases[] = {
     // They align the corners of an output whose length has not been rounded down to a whole number.
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
+    // Its indices are not positions in an output of the shape that it asks for.
+    "test_maxunpool_export_with_output_shape",
     // In ONNX 1.12, their data does not have the shape that their models declare.
     "test_castlike_BFLOAT16_to_FLOAT",
     "test_castlike_BFLOAT16_to_FLOAT_expanded",

@@ -1,0 +1,16 @@
+#include "conformance.h"
+
+#include "execute.h"
+
+namespace fg::test {
+namespace {
+
+TEST(Conformance, EachCasePassesThroughTheJitOrIsRefusedForAListedReason) {
+  onnx_case::expect_conformance([](const Graph& graph, std::span<const Tensor> inputs) {
+    const driver::CompileOptions options;
+    return driver::Executable(driver::prepare(graph, options), options, 2).run(inputs);
+  });
+}
+
+}  // namespace
+}  // namespace fg::test
