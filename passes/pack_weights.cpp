@@ -67,8 +67,9 @@ Panels pack(Builder& builder, ValueId weights, const View& matrices, const kerne
   for (const int64_t width : {target.panel_columns(), shape[2] % target.panel_columns()}) {
     const int64_t count = width > 0 ? (shape[2] - done) / width : 0;
     if (count == 0) continue;
-    const View view{{shape[0], count, shape[1], width},
-                    {strides[0], width * strides[2], strides[1], strides[2]},
+    // Panels come first, so that a tile of some columns reads one stretch of memory through the whole batch.
+    const View view{{count, shape[0], shape[1], width},
+                    {width * strides[2], strides[0], strides[1], strides[2]},
                     offset + done * strides[2]};
     panels.push_back(builder.raster(view_raster(view), {weights}, view.shape));
     done += count * width;
@@ -80,7 +81,7 @@ ValueId unpack(Builder& builder, const Panels& panels, bool depth_first) {
   std::vector<ValueId> parts;
   for (const ValueId panel : panels) {
     const Raster raster =
-        transpose_raster(builder.shape(panel), depth_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3});
+        transpose_raster(builder.shape(panel), depth_first ? Shape{2, 1, 0, 3} : Shape{1, 2, 0, 3});
     parts.push_back(builder.raster(raster, {panel},
                                    {raster.frame[0], raster.frame[1], raster.frame[2] * raster.frame[3]}));
   }

@@ -17,6 +17,7 @@
 #include "passes/remove_repeats.h"
 #include "passes/simplify_algebra.h"
 #include "passes/sink_broadcasts.h"
+#include "passes/use_reciprocals.h"
 #include "passes/winograd.h"
 
 namespace fg::passes {
@@ -51,6 +52,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"fold-constants", for_any_target<fold_constants>},
     // Only now does a batch norm follow its convolution directly.
     {"fold-scales", for_any_target<fold_scales>},
+    {"use-reciprocals", for_any_target<use_reciprocals>},
     {"remove-repeats", for_any_target<remove_repeats>},
     {"fold-constants", for_any_target<fold_constants>},
     // Before fusion, so that the planner judges the kernels that will run.

@@ -7,6 +7,8 @@
 namespace fg {
 namespace {
 
+constexpr size_t kUsualTerms = 6;
+
 int64_t divide_down(int64_t number, int64_t divisor) {
   return number / divisor - (number % divisor < 0 ? 1 : 0);
 }
@@ -63,6 +65,7 @@ int64_t Affine::max() const {
 
 Affine& Affine::add(Axis axis, int64_t stride) {
   if (axis.extent == 1 || stride == 0) return *this;
+  if (terms_.empty()) terms_.reserve(kUsualTerms);
   const auto place = std::ranges::find_if(terms_, [&](const Term& term) { return term.axis.id >= axis.id; });
   if (place == terms_.end() || place->axis.id != axis.id) {
     terms_.insert(place, {axis, stride});
@@ -118,6 +121,7 @@ std::vector<Affine> IndexSolver::coordinates(std::span<const int64_t> shape, Aff
 }
 
 Affine IndexSolver::apply(const View& view, const Affine& flat) {
+  if (view.shape.size() == 1) return Affine(view.offset).add(flat, view.strides.front());
   const View simple = coalesced(view);
   Affine result(simple.offset);
   if (simple.shape.size() == 1) return result.add(flat, simple.strides.front());

@@ -25,6 +25,10 @@ constexpr double kBarrierCycles = 600;
 constexpr double kNearByte = 0.015;
 constexpr double kFarByte = 0.05;
 constexpr double kMemoryByte = 0.35;
+/// Packed weights are prefetched. A byte of them delays the arithmetic by this much at each pass, and at best
+/// arrives from memory in that much.
+constexpr double kPanelByte = 0.04;
+constexpr double kStreamedByte = 0.24;
 /// What one core can count on in the shared cache.
 constexpr double kSharedCacheBytes = 8 << 20;
 
@@ -55,6 +59,11 @@ double access_instructions(const Nest& nest, const Address& address, Axis lanes,
   return 2.0 * static_cast<double>(std::min({stride, lanes.extent, target.lanes()}));
 }
 
+bool streams_b(const Gemm& gemm, const Target& target) {
+  return gemm.b.buffer.space == Buffer::Space::Argument && gemm.shape.depth.b == gemm.shape.columns &&
+         gemm.shape.columns <= target.panel_columns();
+}
+
 double gemm_cycles(const Gemm& gemm, const Target& target) {
   const GemmShape& shape = gemm.shape;
   // A block of few accumulators waits on the latency of its multiply-adds.
@@ -71,7 +80,10 @@ double gemm_cycles(const Gemm& gemm, const Target& target) {
   if (!target.has_masks()) step += static_cast<double>(rest % 4) * step_cycles(1);
   // Entering a block and storing it take as long as a few steps.
   const double steps = (static_cast<double>(shape.depth.extent) + 0.5) * points(shape.batches) + 4;
-  return points(gemm.loops) * points(shape.repeats) * (steps * step + kGemmCallCycles);
+  const double b_bytes = 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
+  const double pass = points(shape.repeats) * (steps * step + kGemmCallCycles);
+  if (!streams_b(gemm, target)) return points(gemm.loops) * pass;
+  return points(gemm.loops) * std::max(pass + b_bytes * kPanelByte, b_bytes * kStreamedByte);
 }
 
 /// Rises from 0 to 1 as the working set grows from half the cache to all of it.
@@ -121,12 +133,18 @@ struct Traffic {
   double kept = 0;
   /// What the tiles touch before they come back to the same bytes.
   double sweep = 0;
+  /// Whether a GEMM has paid for the first touch.
+  bool is_streamed = false;
 };
 
 double memory_cycles(std::span<const TileClass> classes, const Target& target) {
   std::map<Buffer, Traffic> traffic;
   for (const auto& [tile, count] : classes) {
     const Region& region = tile->region;
+    for (const Stage& stage : region.stages) {
+      const auto* gemm = std::get_if<Gemm>(&stage);
+      if (gemm != nullptr && streams_b(*gemm, target)) traffic[gemm->b.buffer].is_streamed = true;
+    }
     for (const auto& [buffer, footprint] : footprints(region.stages)) {
       if (buffer.space == Buffer::Space::Scratch) continue;
       Traffic& total = traffic[buffer];
@@ -151,8 +169,13 @@ double memory_cycles(std::span<const TileClass> classes, const Target& target) {
   double cycles = 0;
   for (const auto& [buffer, total] : traffic) {
     const double again = total.touched - total.distinct - total.kept;
-    cycles += total.distinct * passing_byte_cycles(total.distinct, target) + total.kept * kNearByte +
-              again * std::max(kNearByte, byte_cycles(std::min(total.distinct, total.sweep), target));
+    const double again_byte = byte_cycles(std::min(total.distinct, total.sweep), target);
+    if (total.is_streamed) {
+      cycles += again * again_byte / 2;
+    } else {
+      cycles += total.distinct * passing_byte_cycles(total.distinct, target) + total.kept * kNearByte +
+                again * std::max(kNearByte, again_byte);
+    }
   }
   return cycles;
 }

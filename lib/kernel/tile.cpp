@@ -39,6 +39,8 @@ struct Rectangle {
   std::vector<Interval> intervals;
   Strides strides;
   Lifetime lifetime;
+  /// The entry of the allocation that it uses.
+  size_t slot = 0;
 
   Shape shape() const {
     Shape sizes;
@@ -129,15 +131,41 @@ class TileBuilder {
       lifetime.first = std::min(lifetime.first, step);
       lifetime.last = step;
     });
+    for_each_scratch_address(stages, [&](Address& address, size_t /*step*/) {
+      address.index = index_in(rectangles_.at(node_of(address)), coordinates_of(address));
+    });
     std::vector<Lifetime> lifetimes;
-    for (const auto& [node, rectangle] : rectangles_) lifetimes.push_back(rectangle.lifetime);
+    for (auto& [node, rectangle] : rectangles_) {
+      const Rectangle* source = overwritten_by(node, stages[rectangle.lifetime.first]);
+      rectangle.slot = source != nullptr ? source->slot : lifetimes.size();
+      if (source == nullptr) lifetimes.push_back(rectangle.lifetime);
+      lifetimes[rectangle.slot].last = rectangle.lifetime.last;
+    }
     const Allocation allocation = allocate(lifetimes);
     for_each_scratch_address(stages, [&](Address& address, size_t /*step*/) {
-      const auto entry = rectangles_.find(node_of(address));
-      address.index = index_in(entry->second, coordinates_of(address));
-      address.buffer.place = allocation.offsets[std::distance(rectangles_.begin(), entry)];
+      address.buffer.place = allocation.offsets[rectangles_.at(node_of(address)).slot];
     });
     return allocation.bytes;
+  }
+
+  /// A rectangle that the node's first stage is the last to read, each element just where it then writes one.
+  const Rectangle* overwritten_by(NodeId node, const Stage& stage) const {
+    const auto* nest = std::get_if<Nest>(&stage);
+    if (nest == nullptr || nest->reduction || nest->stores.size() != 1) return nullptr;
+    const Lifetime& written = rectangles_.at(node).lifetime;
+    const Address& store = nest->stores.front().address;
+    std::map<NodeId, bool> keeps_step;
+    for_each_address(*nest, [&](const Address& address, bool is_store) {
+      if (is_store || address.buffer.space != Buffer::Space::Scratch) return;
+      keeps_step.try_emplace(node_of(address), true).first->second &=
+          address.index == store.index && address.buffer.dtype == store.buffer.dtype;
+    });
+    for (const auto& [source, in_step] : keeps_step) {
+      const Rectangle& read = rectangles_.at(source);
+      if (in_step && read.lifetime.last == written.first && read.lifetime.bytes == written.bytes)
+        return &read;
+    }
+    return nullptr;
   }
 
   static Affine index_in(const Rectangle& rectangle, const std::vector<Affine>& point) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <mutex>
 #include <stdexcept>
@@ -15,8 +16,10 @@
 namespace fg::runtime {
 namespace {
 
-/// The rows of B in one chunk. With AVX2's panels that is half of a first-level cache.
-constexpr int64_t kChunkDepth = 128;
+/// The rows of B in one chunk. The most fill half of a first-level cache with AVX2's panels. Below the least,
+/// loading and storing C would take too large a share.
+constexpr int64_t kMostChunkDepth = 128;
+constexpr int64_t kLeastChunkDepth = 32;
 constexpr int64_t kLineFloats = 16;
 /// A longer burst of prefetches fills the load queue and stalls the arithmetic.
 constexpr int64_t kLinesPerCall = 12;
@@ -104,13 +107,17 @@ class BlockedGemm : public GemmEntry {
  public:
   BlockedGemm(const GemmShape& shape, int64_t vector_bytes)
       : GemmEntry{&run}, columns_(shape.columns), panel_(vector_bytes) {
-    cut_depth(shape);
     const bool is_packed = shape.depth.b == columns_ && columns_ <= panel_;
+    const int64_t block_rows = vector_bytes == 64 ? 6 : 3;
+    // Few rows make few calls, between which only a shallow chunk can be fetched.
+    const int64_t calls = divide_up(shape.rows.extent, block_rows) * std::ssize(points_of(shape.repeats));
+    const auto fetched = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineFloats * 3 / 2, columns_)));
+    cut_depth(shape, is_packed ? std::clamp(fetched, kLeastChunkDepth, kMostChunkDepth) : kMostChunkDepth);
     const int64_t lines =
         is_packed ? divide_up(chunks_.front().depth * std::ssize(chunks_.front().b) * columns_, kLineFloats)
                   : 0;
-    const std::vector<GemmLoop> kinds =
-        cut_rows(shape, divide_up(lines, kLinesPerCall), vector_bytes == 64 ? 6 : 3);
+    const std::vector<GemmLoop> kinds = cut_rows(shape, divide_up(lines, kLinesPerCall), block_rows);
     lines_per_call_ = std::min(divide_up(lines, std::ssize(blocks_)), 4 * kLinesPerCall);
     for (Chunk& chunk : chunks_) {
       const bool adds = shape.resumes || &chunk != &chunks_.front();
@@ -145,16 +152,15 @@ class BlockedGemm : public GemmEntry {
     }
   }
 
-  void cut_depth(const GemmShape& shape) {
-    const int64_t most = std::clamp<int64_t>(kMostFloatsSpanned / shape.depth.b, 1, kChunkDepth * 3 / 2);
-    const int64_t even =
-        divide_up(shape.depth.extent, divide_up(shape.depth.extent, std::min(most, kChunkDepth)));
+  void cut_depth(const GemmShape& shape, int64_t wanted) {
+    const int64_t most = std::clamp<int64_t>(kMostFloatsSpanned / shape.depth.b, 1, wanted * 3 / 2);
+    const int64_t even = divide_up(shape.depth.extent, divide_up(shape.depth.extent, std::min(most, wanted)));
     const int64_t size = shape.depth.extent <= most ? shape.depth.extent : even;
     for (const GemmLoop& batch : points_of(shape.batches)) {
       for (int64_t start = 0; start < shape.depth.extent; start += size) {
         const int64_t depth = std::min(size, shape.depth.extent - start);
         const bool fits = !chunks_.empty() && chunks_.back().depth == depth &&
-                          depth * std::ssize(chunks_.back().a) + depth <= kChunkDepth * 3 / 2;
+                          depth * std::ssize(chunks_.back().a) + depth <= wanted * 3 / 2;
         Chunk& chunk = fits ? chunks_.back() : chunks_.emplace_back(Chunk{depth});
         chunk.a.push_back((batch.a + start) * sizeof(float));
         chunk.b.push_back((batch.b + start * shape.depth.b) * sizeof(float));

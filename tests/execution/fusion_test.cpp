@@ -110,7 +110,8 @@ TEST(Fusion, AttentionNeverStoresItsScores) {
   EXPECT_TRUE(runs_as(1, attention(77)));
   const passes::Program program = program_of(attention(8192));
   ASSERT_EQ(program.steps.size(), 1);
-  EXPECT_LT(program.arena_bytes + program.kernels[0].scratch_bytes, 8192 * 1024);
+  const int64_t score_bytes = int64_t{4} * 8192 * 8192 * 4;
+  EXPECT_LT(program.arena_bytes + program.kernels[0].scratch_bytes, score_bytes / 128);
 }
 
 TEST(Fusion, AMaskThatManyLayersReadIsNeverStoredLarge) {
