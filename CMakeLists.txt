@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(fuse-graph VERSION 0.1.0 LANGUAGES C CXX)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+endif()
+project(fuse-graph VERSION 0.1.0 DESCRIPTION "Graph-fusion optimizer and CPU JIT for neural networks"
+        LANGUAGES C CXX)
+
+option(FUSE_GRAPH_PYTHON "Build the Python module, for a Python_EXECUTABLE that has nanobind" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +20,11 @@ endif()
 # reference's results depend on the compiler.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 
+# For a shared library that holds LIBXSMM, which would otherwise export a stub sgemm_, and close standard input
+# when it is unloaded.
+set(EMBEDDED_LINK_OPTIONS LINKER:--exclude-libs,ALL,-z,nodelete)
+
+include(GNUInstallDirs)
 include(cmake/Component.cmake)
 find_package(fmt REQUIRED)
 
@@ -27,6 +38,12 @@ add_subdirectory(passes)
 add_subdirectory(jit)
 add_subdirectory(tools/driver)
 add_subdirectory(tools/cli)
+add_subdirectory(tools/capi)
+if(FUSE_GRAPH_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  add_subdirectory(tools/python)
+endif()
+include(cmake/Package.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -17,4 +17,5 @@ configure_file(graph_source.h.in ${include_root}/schema/graph_source.h @ONLY)
 
 add_library(fg_schema INTERFACE ${accessors})
 target_include_directories(fg_schema SYSTEM INTERFACE ${include_root})
-target_link_libraries(fg_schema INTERFACE flatbuffers::flatbuffers)
+# Debian's static library cannot go into a shared one.
+target_link_libraries(fg_schema INTERFACE flatbuffers::flatbuffers_shared)

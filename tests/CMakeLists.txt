@@ -37,3 +37,14 @@ target_compile_definitions(test_cli PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph
                                             SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_cli fuse-graph)
 add_test_suite(execution fg_driver fg_test_support fg_onnx_cases)
+
+add_test_suite(capi fuse_graph fg_graph)
+add_test(NAME CApi.TheExampleBuildsAgainstTheInstalledLibrary
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/capi/installed.sh ${PROJECT_BINARY_DIR}
+                 ${PROJECT_SOURCE_DIR}/examples ${CMAKE_C_COMPILER})
+set_tests_properties(CApi.TheExampleBuildsAgainstTheInstalledLibrary PROPERTIES ENVIRONMENT ${own_cache})
+if(FUSE_GRAPH_PYTHON)
+  add_test(NAME Python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
+                               ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(Python PROPERTIES ENVIRONMENT "${own_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()

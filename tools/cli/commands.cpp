@@ -11,6 +11,7 @@
 #include "driver/check.h"
 #include "driver/dump.h"
 #include "driver/explain.h"
+#include "driver/jobs.h"
 #include "driver/json.h"
 #include "driver/npy.h"
 #include "driver/seeded_inputs.h"
@@ -43,17 +44,8 @@ auto in_file(const Arguments& arguments, Action action) {
 
 Graph first_graph(driver::Loaded& loaded) { return std::move(loaded.model.graphs.front()); }
 
-passes::Program load_program(const Arguments& arguments, const driver::CompileOptions& options) {
-  driver::Loaded loaded = driver::load(arguments.path, arguments.load);
-  return in_file(arguments, [&] { return driver::prepare(first_graph(loaded), options); });
-}
-
 driver::Executable compile(Graph graph, const Arguments& arguments) {
-  const driver::CompileOptions options = compile_options(arguments);
-  jit::require_runnable(options.machine);
-  return in_file(arguments, [&] {
-    return driver::Executable(driver::prepare(std::move(graph), options), options, arguments.threads);
-  });
+  return driver::compile(arguments.path, std::move(graph), compile_options(arguments), arguments.threads);
 }
 
 void make_folder(const std::string& path) {
@@ -78,26 +70,14 @@ void save_reproducer(const driver::Reproducer& reproducer, const Arguments& argu
                            fmt::join(driver::write_reproducer(reproducer, folder), " "), arguments.cpu));
 }
 
-/// The options for importing describe whichever of the two files is a foreign model.
-driver::LoadOptions options_for(const std::string& path, const Arguments& arguments) {
-  const bool is_meant = driver::is_foreign(path) ||
-                        (!driver::is_foreign(arguments.path) && !driver::is_foreign(arguments.against));
-  return is_meant ? arguments.load : driver::LoadOptions{.inputs = arguments.load.inputs};
-}
-
 }  // namespace
 
 ExitStatus optimize_command(const Arguments& arguments) {
-  const driver::CompileOptions options = compile_options(arguments);
-  Model model = driver::load(arguments.path, arguments.load).model;
   std::string summary;
-  for (Graph& graph : model.graphs) {
-    driver::Optimized optimized =
-        in_file(arguments, [&] { return driver::optimize(std::move(graph), options); });
+  for (const driver::Optimized& optimized :
+       driver::optimize_file(arguments.path, arguments.load, compile_options(arguments), arguments.output)) {
     summary += to_text(optimized);
-    graph = std::move(optimized.graph);
   }
-  write_model(model, arguments.output);
   print_result(summary);
   return ExitStatus::Success;
 }
@@ -109,7 +89,7 @@ ExitStatus import_command(const Arguments& arguments) {
 
 ExitStatus dump_command(const Arguments& arguments) {
   const driver::CompileOptions options = compile_options(arguments);
-  const passes::Program program = load_program(arguments, options);
+  const passes::Program program = driver::load_program(arguments.path, arguments.load, options);
   const auto render = [&](jit::Form form) {
     return jit::render(program.kernels, options.target, options.machine, form);
   };
@@ -122,7 +102,8 @@ ExitStatus dump_command(const Arguments& arguments) {
 }
 
 ExitStatus explain_command(const Arguments& arguments) {
-  const passes::Program program = load_program(arguments, compile_options(arguments));
+  const passes::Program program =
+      driver::load_program(arguments.path, arguments.load, compile_options(arguments));
   const auto explanation = in_file(arguments, [&] { return driver::explain(program, arguments.nodes); });
   print_result(arguments.json ? to_json(explanation, program) : to_text(explanation, program));
   return ExitStatus::Success;
@@ -158,20 +139,13 @@ ExitStatus run_command(const Arguments& arguments) {
 }
 
 ExitStatus check_command(const Arguments& arguments) {
-  driver::Loaded loaded = driver::load(arguments.path, options_for(arguments.path, arguments));
-  std::vector<driver::Baseline> baselines = {{quote(arguments.path), first_graph(loaded)}};
-  const driver::NamedTensors inputs = driver::with_seeded_inputs(baselines.front().graph, loaded.inputs);
-  if (!arguments.against.empty()) {
-    driver::LoadOptions options = options_for(arguments.against, arguments);
-    options.inputs.clear();
-    driver::Loaded original = driver::load(arguments.against, options, inputs);
-    baselines.push_back({quote(arguments.against), first_graph(original)});
-  }
-
-  const driver::Executable executable = compile(baselines.front().graph, arguments);
-  const auto report =
-      in_file(arguments, [&] { return driver::check(executable, inputs, baselines, show_progress); });
-  print_result(to_text(report, executable.program()));
+  const auto [report, text] = driver::check_file({.path = arguments.path,
+                                                  .against = arguments.against,
+                                                  .loading = arguments.load,
+                                                  .compiling = compile_options(arguments),
+                                                  .threads = arguments.threads},
+                                                 show_progress);
+  print_result(text);
   if (report.reproducer) save_reproducer(*report.reproducer, arguments);
   return report.passed() ? ExitStatus::Success : ExitStatus::Difference;
 }

@@ -65,10 +65,14 @@ void check_types(const Graph& graph, std::span<const Port> ports, std::span<cons
 }  // namespace
 
 Executable::Executable(passes::Program program, const CompileOptions& options, int threads)
+    : Executable(std::move(program), options, std::make_shared<runtime::ThreadPool>(threads)) {}
+
+Executable::Executable(passes::Program program, const CompileOptions& options,
+                       std::shared_ptr<runtime::ThreadPool> pool)
     : program_(std::move(program)),
       code_(jit::compile(program_.kernels, options.target, options.machine)),
       gemms_(make_gemms(program_.kernels, options)),
-      pool_(std::make_shared<runtime::ThreadPool>(threads)),
+      pool_(std::move(pool)),
       executor_(make_plan(), pool_) {}
 
 runtime::Plan Executable::make_plan() const {

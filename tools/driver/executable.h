@@ -16,6 +16,8 @@ class Executable {
  public:
   /// `program` was planned for the target of `options`.
   Executable(passes::Program program, const CompileOptions& options, int threads);
+  Executable(passes::Program program, const CompileOptions& options,
+             std::shared_ptr<runtime::ThreadPool> pool);
 
   const passes::Program& program() const { return program_; }
   int threads() const { return pool_->threads(); }

@@ -85,6 +85,16 @@ Tensor read_tensor(const std::string& path) {
   return in_context("cannot read " + quote(path), [&] { return parse_npy(file.text()); });
 }
 
+Tensor borrow_tensor(TensorType type, const void* data) {
+  Tensor tensor(std::move(type), {std::shared_ptr<void>(), static_cast<const std::byte*>(data)});
+  if (tensor.bytes().empty()) return tensor;
+  if (data == nullptr) fail("its data is null");
+  const int64_t alignment = size_of(tensor.type().dtype);
+  if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
+    fail("its data is not aligned to {} bytes", alignment);
+  return tensor;
+}
+
 Tensor convert_input(const Tensor& tensor, DType dtype) {
   const DType given = tensor.type().dtype;
   if (given == dtype) return tensor;

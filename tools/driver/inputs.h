@@ -24,6 +24,9 @@ bool has_extension(const std::string& path, std::string_view extension);
 /// A `.pb` is an ONNX tensor, and anything else a `.npy`.
 Tensor read_tensor(const std::string& path);
 
+/// Over a caller's memory, which must outlive it. Data that is null or misaligned is an Error.
+Tensor borrow_tensor(TensorType type, const void* data);
+
 /// Floats round to another float type, and integers and booleans change type if every value fits. Anything
 /// else is more likely a mistake than not, and is an Error.
 Tensor convert_input(const Tensor& tensor, DType dtype);

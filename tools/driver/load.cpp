@@ -22,7 +22,9 @@ Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, c
   std::erase_if(slots, [&](const InputSlot& slot) { return tensors.constants.contains(slot.name); });
   tensors.inputs = read_inputs(options.inputs, slots);
   for (const InputSlot& slot : slots) {
-    if (const auto found = known.find(slot.name); found != known.end()) tensors.inputs.insert(*found);
+    if (!known.contains(slot.name)) continue;
+    const auto convert = [&] { return convert_input(known.at(slot.name), slot.dtype); };
+    tensors.inputs.emplace(slot.name, in_context("input " + quote(slot.name), convert));
   }
   return tensors;
 }
@@ -110,6 +112,10 @@ Loaded load(const std::string& path, const LoadOptions& options, const NamedTens
   if (is_foreign(path)) return load_onnx(path, options, known);
   Model model = read_model(path);
   return in_context(quote(path), [&] { return specialize(std::move(model), options, known); });
+}
+
+Graph pick_graph(Model model, const NamedTensors& inputs) {
+  return std::move(specialize(std::move(model), {}, inputs).model.graphs.front());
 }
 
 }  // namespace fg::driver

@@ -34,4 +34,7 @@ bool is_foreign(const std::string& path);
 /// The tensors in `known` serve for the inputs of those names that `options` gives no file for.
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known = {});
 
+/// The first graph that takes inputs of these shapes. An Error lists the shapes that the model takes.
+Graph pick_graph(Model model, const NamedTensors& inputs);
+
 }  // namespace fg::driver

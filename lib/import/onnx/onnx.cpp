@@ -74,15 +74,26 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
   return pruned(std::move(graph));
 }
 
-/// Hands the file's contents to `work`, and puts its name before any Error.
+DeclaredPort port_of(const Declaration& declaration) {
+  const auto* dtype = std::get_if<DType>(&declaration.dtype);
+  return {declaration.name, dtype != nullptr ? std::optional(*dtype) : std::nullopt, declaration.dimensions};
+}
+
+/// Puts the file's name before any Error.
 template <typename Work>
-auto with_file(const std::string& path, Work work) {
-  const SharedBytes file = map_file(path);
+auto in_file(const std::string& path, Work work) {
   try {
-    return work(file.text());
+    return work();
   } catch (const Error& error) {
     fail("{}: {}", escape(path), error.what());
   }
+}
+
+/// Hands the file's contents to `work`.
+template <typename Work>
+auto with_file(const std::string& path, Work work) {
+  const SharedBytes file = map_file(path);
+  return in_file(path, [&] { return work(file.text()); });
 }
 
 }  // namespace
@@ -92,12 +103,28 @@ namespace fg {
 
 using importer::onnx::with_file;
 
-Graph import_onnx(const std::string& path, const ImportOptions& options) {
-  return with_file(path, [&](std::string_view file) {
-    Graph graph = importer::onnx::import_model(importer::onnx::read_model(file, path), options);
-    verify(graph);
-    return graph;
+ForeignModel open_onnx(const std::string& path) {
+  const auto source = with_file(path, [&](std::string_view file) {
+    return std::make_shared<const importer::onnx::SourceModel>(importer::onnx::read_model(file, path));
   });
+  ForeignModel model;
+  for (const auto& input : source->body.inputs) {
+    const DeclaredPort port = importer::onnx::port_of(input);
+    if (port.dtype && !source->body.initializers.contains(port.name)) model.inputs.push_back(port);
+  }
+  for (const auto& output : source->body.outputs) model.outputs.push_back(importer::onnx::port_of(output));
+  model.import = [source, path](const ImportOptions& options) {
+    return importer::onnx::in_file(path, [&] {
+      Graph graph = importer::onnx::import_model(*source, options);
+      verify(graph);
+      return graph;
+    });
+  };
+  return model;
+}
+
+Graph import_onnx(const std::string& path, const ImportOptions& options) {
+  return open_onnx(path).import(options);
 }
 
 std::vector<ModelInput> onnx_inputs(const std::string& path) {

@@ -4,12 +4,16 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "import/foreign_model.h"
 #include "import/options.h"
 
 namespace fg {
 
 /// The verified command graph of an ONNX model. One Error lists all the nodes that are refused.
 Graph import_onnx(const std::string& path, const ImportOptions& options = {});
+
+/// Reads the model once, to be imported any number of times.
+ForeignModel open_onnx(const std::string& path);
 
 /// The model's inputs in order, without those that have an initializer. It opens no external data.
 std::vector<ModelInput> onnx_inputs(const std::string& path);

@@ -1,0 +1,17 @@
+# The .deb, made by cpack. An install rule reaches the packages through its component:
+#
+#   program   the command, and all that it needs at run time    .deb and wheel
+#   library   the C API                                         .deb
+#   python    the module                                        wheel
+install(DIRECTORY docs/ TYPE DOC COMPONENT library)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The fuse-graph developers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Fuses ONNX models into few kernels, compiles them and runs them.
+It holds the fuse-graph command, and the C library with its header.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+include(CPack)

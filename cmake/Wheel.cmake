@@ -1,0 +1,23 @@
+# What pip's build adds. It comes before project(), since it may choose the compiler.
+
+# With the default preset's tools at hand, the wheel takes all of that preset's settings, and so finds its
+# objects in ccache. Paths in the compiler's command are made relative, so that any checkout will do.
+find_program(CLANG clang++-19)
+find_program(LLD ld.lld-19)
+find_program(CCACHE ccache)
+if(CLANG AND LLD AND CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  file(READ ${CMAKE_CURRENT_SOURCE_DIR}/CMakePresets.json presets)
+  string(JSON settings GET "${presets}" configurePresets 0 cacheVariables)
+  string(JSON count LENGTH "${settings}")
+  math(EXPR last "${count} - 1")
+  foreach(place RANGE ${last})
+    string(JSON name MEMBER "${settings}" ${place})
+    string(JSON value GET "${settings}" ${name})
+    string(REPLACE "\${sourceDir}" ${CMAKE_CURRENT_SOURCE_DIR} value "${value}")
+    set(${name} "${value}" CACHE STRING "")
+  endforeach()
+endif()
+
+# pip puts these at the root of the environment, so the command finds its files as it does under /usr.
+set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/graph.h"
+#include "import/inputs.h"
+
+namespace fg {
+
+/// An input or output, as far as a model declares it.
+struct DeclaredPort {
+  std::string name;
+  std::optional<DType> dtype;
+  std::optional<std::vector<importer::Dimension>> dimensions;
+};
+
+/// A foreign model in memory, with its sizes still open.
+struct ForeignModel {
+  /// Those that a caller must supply. Each has a dtype.
+  std::vector<DeclaredPort> inputs;
+  std::vector<DeclaredPort> outputs;
+  /// Gives a verified graph, which shares the model's weights. An Error names the file.
+  std::function<Graph(const ImportOptions&)> import;
+};
+
+}  // namespace fg

@@ -1,0 +1,117 @@
+#include <array>
+
+#include "../driver/support.h"
+#include "fuse_graph.h"
+
+namespace fg {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr const char* kTwoShapes = R"(
+  graph {
+    input x: f32[1,2]
+    input n: i32[]
+    y = add(x, 1)
+    output y, n
+  }
+  graph {
+    input x: f32[2,2]
+    input n: i32[]
+    y = add(x, 1)
+    output y, n
+  })";
+
+std::vector<int64_t> shape_of(const fg_tensor* tensor) {
+  return {tensor->shape, tensor->shape + tensor->rank};
+}
+
+class CApi : public driver::InFolder {
+ protected:
+  void SetUp() override {
+    InFolder::SetUp();
+    write_file("model.txt", kTwoShapes);
+    ASSERT_EQ(fg_load("model.txt", nullptr, &model), FG_OK) << fg_last_error();
+  }
+
+  void TearDown() override {
+    fg_free_model(model);
+    InFolder::TearDown();
+  }
+
+  std::string refusal(const std::vector<fg_tensor>& inputs) {
+    fg_result* result = nullptr;
+    EXPECT_EQ(fg_run(model, inputs.data(), inputs.size(), &result), FG_ERROR);
+    EXPECT_EQ(result, nullptr);
+    return fg_last_error();
+  }
+
+  fg_model* model = nullptr;
+  const std::array<float, 4> numbers = {1, 2, 3, 4};
+  const std::array<int64_t, 2> shape = {2, 2};
+  const int32_t seven = 7;
+  const fg_tensor x = {"x", FG_F32, 2, shape.data(), numbers.data()};
+  const fg_tensor n = {"n", FG_I32, 0, nullptr, &seven};
+};
+
+TEST_F(CApi, DescriptionsMarkOpenSizes) {
+  ASSERT_EQ(fg_input_count(model), 2);
+  ASSERT_EQ(fg_output_count(model), 2);
+  EXPECT_STREQ(fg_input(model, 0)->name, "x");
+  EXPECT_THAT(shape_of(fg_input(model, 0)), ElementsAre(-1, 2));
+  EXPECT_EQ(fg_output(model, 1)->dtype, FG_I32);
+  EXPECT_EQ(fg_output(model, 2), nullptr);
+}
+
+TEST_F(CApi, InputsBindByNameOrPlaceAndResultsOutliveTheModel) {
+  fg_tensor unnamed = x;
+  unnamed.name = nullptr;
+  std::vector<fg_result*> results;
+  for (const std::array<fg_tensor, 2>& inputs : {std::array{n, x}, std::array{unnamed, n}}) {
+    ASSERT_EQ(fg_run(model, inputs.data(), 2, &results.emplace_back()), FG_OK) << fg_last_error();
+  }
+  fg_free_model(std::exchange(model, nullptr));
+  for (fg_result* result : results) {
+    const fg_tensor* y = fg_result_output(result, 0);
+    const auto* data = static_cast<const float*>(y->data);
+    EXPECT_STREQ(y->name, "y");
+    EXPECT_THAT(shape_of(y), ElementsAre(2, 2));
+    EXPECT_THAT(std::vector(data, data + 4), ElementsAre(2, 3, 4, 5));
+    EXPECT_EQ(*static_cast<const int32_t*>(fg_result_output(result, 1)->data), 7);
+    EXPECT_EQ(fg_result_output(result, 2), nullptr);
+    fg_free_result(result);
+  }
+}
+
+TEST_F(CApi, ABadInputIsAnErrorThatNamesTheCause) {
+  const std::array<int64_t, 2> negative = {-1, 2};
+  const std::array<int64_t, 2> wide = {1, 4};
+  const auto* odd = reinterpret_cast<const char*>(numbers.data()) + 1;
+  EXPECT_THAT(refusal({x}), HasSubstr(R"(no value is given for input "n")"));
+  EXPECT_THAT(refusal({x, x}), HasSubstr("given twice"));
+  EXPECT_THAT(refusal({x, n, n}), HasSubstr("takes 2 inputs"));
+  EXPECT_THAT(refusal({{"z", FG_F32, 2, x.shape, x.data}, n}), HasSubstr(R"(no input is named "z")"));
+  EXPECT_THAT(refusal({{"x", FG_UNKNOWN_DTYPE, 2, x.shape, x.data}, n}), HasSubstr("dtype"));
+  EXPECT_THAT(refusal({{"x", FG_I32, 2, x.shape, x.data}, n}), HasSubstr("takes f32"));
+  EXPECT_THAT(refusal({{"x", FG_F32, -1, x.shape, x.data}, n}), HasSubstr("rank"));
+  EXPECT_THAT(refusal({{"x", FG_F32, 2, nullptr, x.data}, n}), HasSubstr("shape is NULL"));
+  EXPECT_THAT(refusal({{"x", FG_F32, 2, negative.data(), x.data}, n}), HasSubstr("[-1,2]"));
+  EXPECT_THAT(refusal({{"x", FG_F32, 2, wide.data(), x.data}, n}), HasSubstr("[1,4]"));
+  EXPECT_THAT(refusal({{"x", FG_F32, 2, x.shape, nullptr}, n}), HasSubstr("null"));
+  EXPECT_THAT(refusal({{"x", FG_F32, 2, x.shape, odd}, n}), HasSubstr("aligned"));
+}
+
+TEST_F(CApi, AFailedLoadGivesNoModel) {
+  fg_model* other = model;
+  EXPECT_EQ(fg_load("absent.onnx", nullptr, &other), FG_ERROR);
+  EXPECT_THAT(fg_last_error(), HasSubstr("absent.onnx"));
+  EXPECT_EQ(other, nullptr);
+  EXPECT_EQ(fg_load(nullptr, nullptr, &other), FG_ERROR);
+  const fg_options options = {.threads = -1};
+  EXPECT_EQ(fg_load("model.txt", &options, &other), FG_ERROR);
+  EXPECT_THAT(fg_last_error(), HasSubstr("threads"));
+}
+
+}  // namespace
+}  // namespace fg

@@ -1,0 +1,169 @@
+#include "fuse_graph.h"
+
+#include <new>
+
+#include "driver/session.h"
+#include "driver/wording.h"
+#include "graph/limits.h"
+#include "graph/quote.h"
+
+namespace fg::capi {
+namespace {
+
+static_assert(FG_F64 - FG_BOOL == static_cast<int>(DType::F64), "fg_dtype lists DType in order");
+
+thread_local std::string last_error;
+
+template <typename Action>
+fg_status guarded(Action action) noexcept {
+  try {
+    action();
+    return FG_OK;
+  } catch (const Error& error) {
+    last_error = error.what();
+    return FG_ERROR;
+  } catch (const std::bad_alloc&) {
+    last_error = "out of memory";
+    return FG_ERROR;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return FG_INTERNAL_ERROR;
+  }
+}
+
+template <typename T>
+T* required(T* pointer, std::string_view name) {
+  if (pointer == nullptr) fail("{} is NULL", name);
+  return pointer;
+}
+
+/// Tensors in C's form, with the names and shapes that they point to.
+class TensorList {
+ public:
+  size_t size() const { return entries_.size(); }
+  const fg_tensor* find(size_t index) const { return index < size() ? &entries_[index]->tensor : nullptr; }
+
+  void add(std::string name, std::optional<DType> dtype, const std::optional<Shape>& shape,
+           const void* data) {
+    Entry& entry = *entries_.emplace_back(std::make_unique<Entry>());
+    entry.name = std::move(name);
+    entry.shape = shape.value_or(Shape());
+    entry.tensor = {
+        .name = entry.name.c_str(),
+        .dtype = dtype ? static_cast<fg_dtype>(FG_BOOL + static_cast<int>(*dtype)) : FG_UNKNOWN_DTYPE,
+        .rank = shape ? static_cast<int>(shape->size()) : -1,
+        .shape = entry.shape.data(),
+        .data = data};
+  }
+
+ private:
+  struct Entry {
+    std::string name;
+    Shape shape;
+    fg_tensor tensor{};
+  };
+
+  std::vector<std::unique_ptr<Entry>> entries_;
+};
+
+TensorList describe(std::span<const driver::Description> ports) {
+  TensorList list;
+  for (const auto& [name, dtype, extents] : ports) {
+    std::optional<Shape> shape;
+    if (extents) {
+      shape.emplace();
+      for (const driver::Extent& extent : *extents) shape->push_back(extent.size.value_or(-1));
+    }
+    list.add(name, dtype, shape, nullptr);
+  }
+  return list;
+}
+
+Tensor borrow(const fg_tensor& given) {
+  if (given.dtype < FG_BOOL || given.dtype > FG_F64) fail("its dtype is not one of fg_dtype");
+  if (given.rank < 0 || given.rank > kMaxRank) fail("its rank is {}, not 0 to {}", given.rank, kMaxRank);
+  if (given.rank > 0) required(given.shape, "its shape");
+  return driver::borrow_tensor(
+      {static_cast<DType>(given.dtype - FG_BOOL), {given.shape, given.shape + given.rank}}, given.data);
+}
+
+driver::NamedTensors borrow(std::span<const fg_tensor> inputs, const TensorList& ports) {
+  if (inputs.size() > ports.size()) {
+    fail("the model takes {}, but is given {}", driver::counted(ports.size(), "input"), inputs.size());
+  }
+  driver::NamedTensors tensors;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const std::string name = inputs[index].name != nullptr ? inputs[index].name : ports.find(index)->name;
+    const Tensor tensor = driver::in_context("input " + quote(name), [&] { return borrow(inputs[index]); });
+    if (!tensors.emplace(name, tensor).second) fail("input {} is given twice", quote(name));
+  }
+  return tensors;
+}
+
+driver::SessionOptions session_options(const fg_options& given) {
+  driver::SessionOptions options{.is_lazy = given.lazy != 0};
+  if (given.threads != 0) options.threads = given.threads;
+  if (given.max_shapes != 0) options.max_shapes = given.max_shapes;
+  return options;
+}
+
+}  // namespace
+}  // namespace fg::capi
+
+using fg::capi::guarded;
+using fg::capi::required;
+
+struct fg_model {
+  fg_model(const char* path, const fg_options& options) : session(path, fg::capi::session_options(options)) {}
+
+  fg::driver::Session session;
+  fg::capi::TensorList inputs = fg::capi::describe(session.signature().inputs);
+  fg::capi::TensorList outputs = fg::capi::describe(session.signature().outputs);
+};
+
+struct fg_result {
+  std::vector<fg::Tensor> owners;
+  fg::capi::TensorList outputs;
+};
+
+fg_status fg_load(const char* path, const fg_options* options, fg_model** model) {
+  return guarded([&] {
+    *required(model, "model") = nullptr;
+    *model = new fg_model(required(path, "path"), options != nullptr ? *options : fg_options{});
+  });
+}
+
+void fg_free_model(fg_model* model) { delete model; }
+
+size_t fg_input_count(const fg_model* model) { return model->inputs.size(); }
+
+size_t fg_output_count(const fg_model* model) { return model->outputs.size(); }
+
+const fg_tensor* fg_input(const fg_model* model, size_t index) { return model->inputs.find(index); }
+
+const fg_tensor* fg_output(const fg_model* model, size_t index) { return model->outputs.find(index); }
+
+fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result) {
+  return guarded([&] {
+    *required(result, "result") = nullptr;
+    required(model, "model");
+    if (input_count > 0) required(inputs, "inputs");
+    auto made = std::make_unique<fg_result>();
+    made->owners = model->session.run(fg::capi::borrow({inputs, input_count}, model->inputs));
+    for (const fg::Tensor& output : made->owners) {
+      made->outputs.add(model->outputs.find(made->outputs.size())->name, output.type().dtype,
+                        output.type().shape, output.bytes().data());
+    }
+    *result = made.release();
+  });
+}
+
+const fg_tensor* fg_result_output(const fg_result* result, size_t index) {
+  return result->outputs.find(index);
+}
+
+void fg_free_result(fg_result* result) { delete result; }
+
+const char* fg_last_error() { return fg::capi::last_error.c_str(); }
+
+const char* fg_version() { return FUSE_GRAPH_VERSION; }

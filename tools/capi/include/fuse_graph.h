@@ -1,0 +1,96 @@
+/* fuse-graph's C API: load a model, and run it on the CPU.
+ *
+ * Any number of threads may run one model at once. An idle model takes no CPU time, and the child of a fork
+ * may go on using it. */
+#ifndef FUSE_GRAPH_H
+#define FUSE_GRAPH_H
+
+/* NOLINTBEGIN(modernize-use-using) */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum fg_status {
+  FG_OK = 0,
+  /* A bad argument, a bad or unsupported model or input, or too little memory. */
+  FG_ERROR = 1,
+  /* A fault in fuse-graph itself. */
+  FG_INTERNAL_ERROR = 70
+} fg_status;
+
+/* An FG_BOOL takes one byte, which is 0 or 1. */
+typedef enum fg_dtype {
+  FG_UNKNOWN_DTYPE = 0,
+  FG_BOOL,
+  FG_I8,
+  FG_U8,
+  FG_I16,
+  FG_U16,
+  FG_I32,
+  FG_U32,
+  FG_I64,
+  FG_U64,
+  FG_F16,
+  FG_BF16,
+  FG_F32,
+  FG_F64
+} fg_dtype;
+
+/* Dense, row-major data, aligned to the size of one element. A description of an input or output has no
+ * data, and has -1 for a rank or a size that the model leaves open. */
+typedef struct fg_tensor {
+  const char* name;
+  fg_dtype dtype;
+  int rank;
+  const int64_t* shape;
+  const void* data;
+} fg_tensor;
+
+/* Zero is the default for each field. */
+typedef struct fg_options {
+  /* Threads for one run. The default is the CPUs that affinity and the cgroup quota allow. */
+  int threads;
+  /* How many sets of input shapes stay compiled. The default is 8. */
+  int max_shapes;
+  /* Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide a shape.
+   */
+  int lazy;
+} fg_options;
+
+typedef struct fg_model fg_model;
+typedef struct fg_result fg_result;
+
+/* Opens any file that the fuse-graph command takes. A model of fixed shapes is compiled now, and any other
+ * for each new shape on first use. `options` may be NULL. On failure `*model` is NULL. */
+fg_status fg_load(const char* path, const fg_options* options, fg_model** model);
+/* No run may be under way. Results stay valid. Takes NULL too. */
+void fg_free_model(fg_model* model);
+
+/* Descriptions, which live as long as the model. An index past the end gives NULL. */
+size_t fg_input_count(const fg_model* model);
+size_t fg_output_count(const fg_model* model);
+const fg_tensor* fg_input(const fg_model* model, size_t index);
+const fg_tensor* fg_output(const fg_model* model, size_t index);
+
+/* Reads the inputs in place, and only during the call. One with a NULL name is the model's input of the same
+ * index. On failure `*result` is NULL. */
+fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result);
+/* An output, which lives as long as the result. An index past the end gives NULL. */
+const fg_tensor* fg_result_output(const fg_result* result, size_t index);
+/* Takes NULL too. */
+void fg_free_result(fg_result* result);
+
+/* The message of this thread's last failure, valid until its next. */
+const char* fg_last_error(void);
+/* Such as "0.1.0". */
+const char* fg_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-use-using) */
+
+#endif

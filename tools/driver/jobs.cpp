@@ -1,0 +1,63 @@
+#include "driver/jobs.h"
+
+#include "driver/seeded_inputs.h"
+#include "driver/wording.h"
+#include "graph/file.h"
+#include "graph/quote.h"
+
+namespace fg::driver {
+namespace {
+
+LoadOptions options_for(const std::string& path, const CheckJob& job) {
+  const bool is_meant = is_foreign(path) || (!is_foreign(job.path) && !is_foreign(job.against));
+  return is_meant ? job.loading : LoadOptions{.inputs = job.loading.inputs};
+}
+
+}  // namespace
+
+std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
+                                     const CompileOptions& compiling, const std::string& output) {
+  Model model = load(path, loading).model;
+  std::vector<Optimized> results;
+  for (Graph& graph : model.graphs) {
+    results.push_back(in_context(quote(path), [&] { return optimize(std::move(graph), compiling); }));
+    graph = std::move(results.back().graph);
+  }
+  write_model(model, output);
+  return results;
+}
+
+passes::Program load_program(const std::string& path, const LoadOptions& loading,
+                             const CompileOptions& compiling) {
+  Loaded loaded = load(path, loading);
+  return in_context(quote(path), [&] { return prepare(std::move(loaded.model.graphs.front()), compiling); });
+}
+
+Executable compile(const std::string& path, Graph graph, const CompileOptions& compiling, int threads) {
+  jit::require_runnable(compiling.machine);
+  return in_context(quote(path),
+                    [&] { return Executable(prepare(std::move(graph), compiling), compiling, threads); });
+}
+
+Checked check_file(const CheckJob& job, const Progress& progress) {
+  Loaded loaded = load(job.path, options_for(job.path, job), job.inputs);
+  for (const auto& [name, tensor] : job.inputs) {
+    if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(job.path), quote(name));
+  }
+  std::vector<Baseline> baselines = {{quote(job.path), std::move(loaded.model.graphs.front())}};
+  const NamedTensors inputs = with_seeded_inputs(baselines.front().graph, loaded.inputs);
+  if (!job.against.empty()) {
+    LoadOptions options = options_for(job.against, job);
+    options.inputs.clear();
+    baselines.push_back(
+        {quote(job.against), std::move(load(job.against, options, inputs).model.graphs.front())});
+  }
+
+  const Executable executable = compile(job.path, baselines.front().graph, job.compiling, job.threads);
+  CheckReport report =
+      in_context(quote(job.path), [&] { return check(executable, inputs, baselines, progress); });
+  std::string text = to_text(report, executable.program());
+  return {std::move(report), std::move(text)};
+}
+
+}  // namespace fg::driver

@@ -1,0 +1,41 @@
+// Whole jobs on files, as the command line and Python offer them. Errors name their file.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/check.h"
+#include "driver/load.h"
+
+namespace fg::driver {
+
+/// Optimizes each graph of the file, and writes them to `output`. The results hold no graphs.
+std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
+                                     const CompileOptions& compiling, const std::string& output);
+
+passes::Program load_program(const std::string& path, const LoadOptions& loading,
+                             const CompileOptions& compiling);
+
+/// Compiles a graph that came from `path`.
+Executable compile(const std::string& path, Graph graph, const CompileOptions& compiling, int threads);
+
+struct CheckJob {
+  std::string path;
+  /// The model that the file was made from, or empty.
+  std::string against;
+  /// For whichever of the two files is a foreign model.
+  LoadOptions loading;
+  /// Inputs besides those of `loading`. The rest get seeded values.
+  NamedTensors inputs;
+  CompileOptions compiling;
+  int threads = 1;
+};
+
+struct Checked {
+  CheckReport report;
+  std::string text;
+};
+
+Checked check_file(const CheckJob& job, const Progress& progress = {});
+
+}  // namespace fg::driver

@@ -1,0 +1,41 @@
+"""From what callers pass to what the native module takes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fuse_graph._native import Error
+
+Path: TypeAlias = str | os.PathLike[str]
+Shapes: TypeAlias = Mapping[str, Sequence[int]] | None
+Dims: TypeAlias = Mapping[str, int] | None
+
+
+def encode(path: Path) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise Error(f"the path {path!r} holds a null character")
+    return encoded
+
+
+def sizes(shapes: Shapes, dims: Dims) -> tuple[dict[str, list[int]], dict[str, int]]:
+    return {name: list(shape) for name, shape in (shapes or {}).items()}, dict(dims or {})
+
+
+def dense(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Copies only an array that is not in C order, aligned and in this machine's byte order."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise Error(f"input {name!r} holds {array.dtype}, which is not supported")
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def arrays(inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"inputs must map names to arrays, as in run({{'x': array}}); got {type(inputs)}")
+    return {name: dense(name, value) for name, value in inputs.items()}

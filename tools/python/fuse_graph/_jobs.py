@@ -1,0 +1,112 @@
+"""The command line's jobs on files. `shapes` and `dims` size what a model leaves open, as in `load`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from fuse_graph import _native
+from fuse_graph._arguments import Dims, Path, Shapes, arrays, encode, sizes
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What optimizing did to one graph. Traffic is the size of the operands and results of its commands."""
+
+    commands_before: int
+    commands_after: int
+    traffic_bytes_before: int
+    traffic_bytes_after: int
+    arena_bytes: int
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """True if the check passed."""
+
+    passed: bool
+    text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A value that goes through memory, with the source nodes on both sides."""
+
+    value: str
+    bytes: int
+    writers: list[str]
+    readers: list[str]
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    summary: str
+    boundaries: list[Boundary]
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def optimize(
+    path: Path,
+    output: Path,
+    *,
+    shapes: Shapes = None,
+    dims: Dims = None,
+    outputs: Sequence[str] = (),
+    cpu: str = "native",
+) -> list[Summary]:
+    """Writes the fused model to `output`, and returns a summary for each of its graphs.
+
+    Args:
+        outputs: Cuts the model at these values.
+        cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
+    """
+    rows = _native.optimize(encode(path), encode(output), *sizes(shapes, dims), list(outputs), cpu)
+    return [Summary(*row) for row in rows]
+
+
+def check(
+    path: Path,
+    *,
+    against: Path = "",
+    inputs: Mapping[str, ArrayLike] | None = None,
+    shapes: Shapes = None,
+    dims: Dims = None,
+) -> CheckReport:
+    """Compares each compiled kernel, and then the outputs, with the reference interpreter.
+
+    Args:
+        against: The model that the file was made from, to compare with too.
+        inputs: Those that are left out get seeded values.
+    """
+    passed, text = _native.check(encode(path), encode(against), *sizes(shapes, dims), arrays(inputs or {}))
+    return CheckReport(passed, text)
+
+
+def explain(path: Path, *nodes: str, shapes: Shapes = None, dims: Dims = None) -> Explanation:
+    """Says why values still go through memory: all of them, those at one node, or those between two."""
+    text, encoded = _native.explain(encode(path), list(nodes), *sizes(shapes, dims))
+    report = json.loads(encoded)
+    boundaries = [
+        Boundary(
+            value=entry["value"]["name"],
+            bytes=entry["bytes"],
+            writers=entry["from"]["nodes"],
+            readers=entry["to"]["nodes"],
+            code=entry["code"],
+            reason=entry["reason"],
+        )
+        for entry in report["boundaries"]
+    ]
+    return Explanation(report["summary"], boundaries, text)

@@ -1,0 +1,77 @@
+"""Loading and running."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fuse_graph import _native
+from fuse_graph._arguments import Dims, Path, Shapes, arrays, encode, sizes
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output. Whatever the model leaves open is None, or the name of a symbolic dimension."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+
+
+def numpy_dtype(name: str | None) -> np.dtype[Any] | None:
+    """NumPy has no bfloat16, so float32 stands in for it."""
+    if name is None:
+        return None
+    return np.dtype({"bool": "?", "bf16": "f4"}.get(name) or f"{name[0]}{int(name[1:]) // 8}")
+
+
+class Model:
+    """What `load` gives. Any number of threads may run it at once."""
+
+    def __init__(self, session: _native.Session) -> None:
+        self._session = session
+        self.inputs = [Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in session.inputs()]
+        self.outputs = [Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in session.outputs()]
+        self._output_places = {port.name: place for place, port in enumerate(self.outputs)}
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], outputs: Sequence[str] | None = None
+    ) -> list[NDArray[Any]]:
+        """Returns new arrays for the named outputs, or for all in the model's order.
+
+        An input is read in place if it is C-contiguous and of the model's dtype. The GIL is released.
+        """
+        for name in outputs or ():
+            if name not in self._output_places:
+                raise _native.Error(f"no output is named {name!r}; the outputs are {[*self._output_places]}")
+        results = self._session.run(arrays(inputs))
+        return results if outputs is None else [results[self._output_places[name]] for name in outputs]
+
+    def __repr__(self) -> str:
+        return f"Model(inputs={self.inputs}, outputs={self.outputs})"
+
+
+def load(
+    path: Path,
+    *,
+    shapes: Shapes = None,
+    dims: Dims = None,
+    threads: int | None = None,
+    max_shapes: int = 8,
+    lazy: bool = False,
+) -> Model:
+    """Opens any file that the fuse-graph command takes.
+
+    A model of fixed shapes is compiled now. Any other is compiled for each new shape on first use.
+
+    Args:
+        shapes: Fixes the shapes of inputs, by name.
+        dims: Fixes the sizes of symbolic dimensions, by name.
+        threads: For one run. The default is the CPUs that affinity and the cgroup quota allow.
+        max_shapes: How many sets of input shapes stay compiled.
+        lazy: Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide
+            a shape.
+    """
+    return Model(_native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy))

@@ -1,0 +1,29 @@
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Arrays: TypeAlias = dict[str, NDArray[Any]]
+_Shapes: TypeAlias = dict[str, list[int]]
+_Dims: TypeAlias = dict[str, int]
+_Port: TypeAlias = tuple[str, str | None, tuple[int | str | None, ...] | None]
+
+version: str
+
+class Error(Exception): ...
+class InternalError(RuntimeError): ...
+
+class Session:
+    def __init__(
+        self, path: bytes, shapes: _Shapes, dims: _Dims, threads: int | None, max_shapes: int, lazy: bool, /
+    ) -> None: ...
+    def inputs(self) -> list[_Port]: ...
+    def outputs(self) -> list[_Port]: ...
+    def run(self, inputs: _Arrays, /) -> list[NDArray[Any]]: ...
+
+def optimize(
+    path: bytes, output: bytes, shapes: _Shapes, dims: _Dims, outputs: list[str], cpu: str, /
+) -> list[tuple[int, int, int, int, int]]: ...
+def check(
+    path: bytes, against: bytes, shapes: _Shapes, dims: _Dims, inputs: _Arrays, /
+) -> tuple[bool, str]: ...
+def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _Dims, /) -> list[str]: ...

@@ -1,0 +1,170 @@
+// fuse_graph._native: the driver in plain Python types. The package's own classes are in Python.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "driver/explain.h"
+#include "driver/fork_guard.h"
+#include "driver/jobs.h"
+#include "driver/json.h"
+#include "driver/session.h"
+#include "driver/wording.h"
+#include "graph/quote.h"
+#include "runtime/cpu_count.h"
+
+namespace nb = nanobind;
+
+namespace fg::python {
+namespace {
+
+using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Arrays = std::map<std::string, Array>;
+using Shapes = std::map<std::string, Shape>;
+using Dims = std::map<std::string, int64_t>;
+
+/// A path may hold any bytes.
+std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+nb::dlpack::dtype dlpack_of(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = dtype == DType::Bool       ? Code::Bool
+                    : dtype == DType::BF16     ? Code::Bfloat
+                    : is_float(dtype)          ? Code::Float
+                    : is_signed_integer(dtype) ? Code::Int
+                                               : Code::UInt;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+Tensor borrow(const Array& array) {
+  for (int number = 0; number <= static_cast<int>(DType::F64); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (dlpack_of(dtype) != array.dtype()) continue;
+    return driver::borrow_tensor({dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()}},
+                                 array.data());
+  }
+  fail("its dtype is not supported");
+}
+
+driver::NamedTensors borrow(const Arrays& arrays) {
+  driver::NamedTensors tensors;
+  for (const auto& entry : arrays) {
+    tensors.emplace(entry.first,
+                    driver::in_context("input " + quote(entry.first), [&] { return borrow(entry.second); }));
+  }
+  return tensors;
+}
+
+/// Takes over the bytes of a tensor that nothing else shares. NumPy has no bfloat16.
+nb::object to_numpy(Tensor tensor) {
+  if (tensor.type().dtype == DType::BF16) {
+    tensor = Tensor::from_doubles({DType::F32, tensor.type().shape}, tensor.to_doubles());
+  }
+  auto* owned = new Tensor(std::move(tensor));
+  const nb::capsule owner(owned, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  const std::vector<size_t> shape(owned->type().shape.begin(), owned->type().shape.end());
+  return nb::cast(nb::ndarray<nb::numpy>(owned->writable().data(), shape.size(), shape.data(), owner, nullptr,
+                                         dlpack_of(owned->type().dtype)));
+}
+
+template <typename Action>
+auto without_gil(Action action) {
+  const nb::gil_scoped_release release;
+  return action();
+}
+
+/// A session guards itself against a fork.
+template <typename Action>
+auto as_job(Action action) {
+  return without_gil([&] {
+    const auto guard = driver::hold_off_fork();
+    return action();
+  });
+}
+
+nb::list describe(std::span<const driver::Description> ports) {
+  nb::list descriptions;
+  for (const auto& [name, dtype, extents] : ports) {
+    nb::list shape;
+    for (const auto& [size, symbol] : extents.value_or(std::vector<driver::Extent>())) {
+      shape.append(symbol.empty() || size ? nb::cast(size) : nb::cast(symbol));
+    }
+    descriptions.append(nb::make_tuple(name,
+                                       dtype ? std::optional(std::string(name_of(*dtype))) : std::nullopt,
+                                       extents ? nb::object(nb::tuple(shape)) : nb::none()));
+  }
+  return descriptions;
+}
+
+void open_session(driver::Session* place, const nb::bytes& path, const Shapes& shapes, const Dims& dims,
+                  std::optional<int> threads, int max_shapes, bool is_lazy) {
+  const std::string file = path_of(path);
+  without_gil([&] { new (place) driver::Session(file, {shapes, dims, threads, max_shapes, is_lazy}); });
+}
+
+nb::list run(driver::Session& session, const Arrays& arrays) {
+  const driver::NamedTensors inputs = borrow(arrays);
+  nb::list outputs;
+  for (Tensor& output : without_gil([&] { return session.run(inputs); }))
+    outputs.append(to_numpy(std::move(output)));
+  return outputs;
+}
+
+nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes, const Dims& dims,
+                  const std::vector<std::string>& outputs, const std::string& cpu) {
+  const std::string from = path_of(path);
+  const std::string to = path_of(output);
+  nb::list summaries;
+  for (const driver::Optimized& one : as_job([&] {
+         return driver::optimize_file(from, {.shapes = shapes, .dims = dims, .outputs = outputs},
+                                      {.machine = jit::find_machine(cpu)}, to);
+       })) {
+    summaries.append(nb::make_tuple(one.before.commands, one.after.commands, one.before.traffic_bytes,
+                                    one.after.traffic_bytes, one.arena_bytes));
+  }
+  return summaries;
+}
+
+nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& shapes, const Dims& dims,
+                const Arrays& inputs) {
+  const driver::CheckJob job{.path = path_of(path),
+                             .against = path_of(against),
+                             .loading = {.shapes = shapes, .dims = dims},
+                             .inputs = borrow(inputs),
+                             .threads = runtime::available_cpus()};
+  const driver::Checked checked = as_job([&] { return driver::check_file(job); });
+  return nb::make_tuple(checked.report.passed(), checked.text);
+}
+
+std::vector<std::string> explain(const nb::bytes& path, const std::vector<std::string>& nodes,
+                                 const Shapes& shapes, const Dims& dims) {
+  const std::string file = path_of(path);
+  return as_job([&] {
+    const passes::Program program = driver::load_program(file, {.shapes = shapes, .dims = dims}, {});
+    const driver::Explanation explanation = driver::explain(program, nodes);
+    return std::vector{to_text(explanation, program), to_json(explanation, program)};
+  });
+}
+
+}  // namespace
+}  // namespace fg::python
+
+NB_MODULE(_native, module) {
+  using fg::driver::Session;
+  namespace python = fg::python;
+
+  const nb::exception<fg::Error> error(module, "Error");
+  const nb::exception<fg::InternalError> internal_error(module, "InternalError", PyExc_RuntimeError);
+  module.attr("version") = FUSE_GRAPH_VERSION;
+  nb::class_<Session>(module, "Session")
+      .def("__init__", python::open_session, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg())
+      .def("inputs", [](const Session& session) { return python::describe(session.signature().inputs); })
+      .def("outputs", [](const Session& session) { return python::describe(session.signature().outputs); })
+      .def("run", python::run);
+  module.def("optimize", python::optimize);
+  module.def("check", python::check);
+  module.def("explain", python::explain);
+}
