@@ -18,3 +18,16 @@ add_custom_command(
   DEPENDS ${sources}
   VERBATIM)
 target_sources(fg_jit PRIVATE source_digest.cpp)
+
+# What an exported library needs of the runtime and LIBXSMM, as one object that link.cpp embeds.
+set(runtime_object ${CMAKE_CURRENT_BINARY_DIR}/exported_runtime.o)
+set(runtime_header ${PROJECT_SOURCE_DIR}/lib/runtime/exported.h)
+add_custom_command(
+  OUTPUT ${runtime_object}
+  COMMAND ${CMAKE_LINKER} -r --strip-debug --undefined=fg_instance_create --wrap=putenv -o ${runtime_object}
+          $<TARGET_FILE:fg_runtime> ${XSMM_LIBRARY} ${XSMM_NOBLAS_LIBRARY}
+  DEPENDS fg_runtime
+  VERBATIM)
+set_source_files_properties(link.cpp PROPERTIES
+  OBJECT_DEPENDS "${runtime_object};${runtime_header}"
+  COMPILE_DEFINITIONS "RUNTIME_OBJECT=\"${runtime_object}\";RUNTIME_HEADER=\"${runtime_header}\"")

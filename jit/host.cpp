@@ -54,10 +54,8 @@ bool is_arithmetic(const std::string& feature) {
 
 std::vector<std::string> missing_on_host(const Machine& machine) {
   const Machine host = host_machine();
-  std::vector<std::string> missing;
-  for (const std::string& feature : machine.features) {
-    if (is_arithmetic(feature) && !has(host, feature)) missing.push_back(feature.substr(1));
-  }
+  std::vector<std::string> missing = required_features(machine);
+  std::erase_if(missing, [&](const std::string& feature) { return has(host, "+" + feature); });
   return missing;
 }
 
@@ -90,6 +88,25 @@ kernel::Target target_for(const Machine& machine) {
     target.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, target.l2_bytes);
   }
   return target;
+}
+
+Machine at_standard_level(const Machine& machine) {
+  const Machine level = find_machine(target_for(machine).vector_bytes == 64 ? "avx512" : "avx2");
+  Machine held = machine;
+  for (std::string& feature : held.features) {
+    // LLVM leaves 64-bit mode out of a named CPU's list.
+    if (!has(level, feature) && feature != "+64bit") feature.front() = '-';
+  }
+  std::ranges::sort(held.features);
+  return held;
+}
+
+std::vector<std::string> required_features(const Machine& machine) {
+  std::vector<std::string> required;
+  for (const std::string& feature : machine.features) {
+    if (is_arithmetic(feature)) required.push_back(feature.substr(1));
+  }
+  return required;
 }
 
 void require_runnable(const Machine& machine) {

@@ -29,6 +29,14 @@ add_test_suite(import fg_onnx_cases onnx)
 target_compile_definitions(test_import PRIVATE FG_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 add_test_suite(driver fg_driver)
+
+find_program(GCC gcc REQUIRED)
+find_program(CLANG NAMES clang-19 clang REQUIRED)
+add_test_suite(export fg_driver fg_test_support ${CMAKE_DL_LIBS})
+target_compile_definitions(test_export PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph>" GCC="${GCC}"
+                                               CLANG="${CLANG}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(test_export fuse-graph)
+
 find_package(nlohmann_json REQUIRED)
 add_test_suite(cli fg_driver nlohmann_json::nlohmann_json)
 target_compile_definitions(test_cli PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph>"

@@ -146,6 +146,11 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->check(CLI::Range(1, kMostRuns).description(""));
   bench->add_flag("--profile", arguments.profile, "Also time each kernel");
   bench->add_flag("--json", arguments.json, "Print JSON");
+
+  add("export", export_command, "Write a shared library or C source to deploy, with NAME.h beside it")
+      ->add_option("-o,--output", arguments.output, "The file to write")
+      ->type_name("libNAME.so|NAME.c")
+      ->required();
 }
 
 bool starts_with_command(const CLI::App& app, const std::vector<std::string>& words) {

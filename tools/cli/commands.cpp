@@ -11,6 +11,7 @@
 #include "driver/check.h"
 #include "driver/dump.h"
 #include "driver/explain.h"
+#include "driver/export.h"
 #include "driver/jobs.h"
 #include "driver/json.h"
 #include "driver/npy.h"
@@ -164,6 +165,16 @@ ExitStatus bench_command(const Arguments& arguments) {
   });
   report.load_ms = load_time.count();
   print_result(arguments.json ? to_json(report, program) : to_text(report, program));
+  return ExitStatus::Success;
+}
+
+ExitStatus export_command(const Arguments& arguments) {
+  const driver::ExportFiles files = driver::export_files(arguments.output);
+  driver::CompileOptions options = compile_options(arguments);
+  // C source is for any CPU, and so is the same wherever it is written.
+  if (!files.is_library) options.target = {};
+  driver::export_program(driver::load_program(arguments.path, arguments.load, options), options, files);
+  print_result(fmt::format("{}\n{}\n", escape(files.code_path), escape(files.header_path)));
   return ExitStatus::Success;
 }
 

@@ -4,7 +4,6 @@
 
 #include "driver/steps.h"
 #include "graph/error.h"
-#include "graph/names.h"
 #include "graph/quote.h"
 #include "runtime/gemm.h"
 
@@ -117,18 +116,8 @@ void Executable::run_into(std::span<const Tensor> inputs, std::span<Tensor> outp
   for (Tensor& output : outputs) addresses.push_back(output.writable().data());
   const std::span all(addresses);
   if (const auto fault = executor_.run(all.first(inputs.size()), all.last(outputs.size()), observer)) {
-    report(*fault);
+    throw Error(fault_message(program_, fault->step, fault->number));
   }
-}
-
-void Executable::report(runtime::Fault fault) const {
-  const kernel::Kernel& kernel = program_.kernels[program_.steps[fault.step].kernel];
-  const Graph& body = body_of(program_, fault.step);
-  const Command& command = body.commands.at(kernel.faults.at(fault.number - 1));
-  const auto* gather = command.as<Gather>();
-  const int64_t axis = gather != nullptr ? gather->axis : std::get<Scatter>(command.op).axis;
-  fail("{}: an index is out of range for an axis of size {}; check the inputs that it comes from",
-       describe(command), body.shape(command.inputs.front())[axis]);
 }
 
 }  // namespace fg::driver

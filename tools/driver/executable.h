@@ -35,7 +35,6 @@ class Executable {
   using GemmTables = std::vector<std::vector<std::shared_ptr<const runtime::GemmEntry>>>;
 
   runtime::Plan make_plan() const;
-  [[noreturn]] void report(runtime::Fault fault) const;
 
   passes::Program program_;
   jit::CompiledKernels code_;

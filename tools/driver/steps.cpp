@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/names.h"
 #include "jit/compile.h"
 
 namespace fg::driver {
@@ -41,6 +42,17 @@ std::vector<std::string> nodes_of(const passes::Program& program, size_t step) {
     nodes.insert(nodes.end(), command.sources.begin(), command.sources.end());
   }
   return without_repeats(std::move(nodes));
+}
+
+std::string fault_message(const passes::Program& program, size_t step, int32_t number) {
+  const kernel::Kernel& kernel = program.kernels[program.steps[step].kernel];
+  const Graph& body = body_of(program, step);
+  const Command& command = body.commands.at(kernel.faults.at(number - 1));
+  const auto* gather = command.as<Gather>();
+  const int64_t axis = gather != nullptr ? gather->axis : std::get<Scatter>(command.op).axis;
+  return fmt::format(
+      "{}: an index is out of range for an axis of size {}; check the inputs that it comes from",
+      describe(command), body.shape(command.inputs.front())[axis]);
 }
 
 std::vector<std::string> without_repeats(std::vector<std::string> names) {

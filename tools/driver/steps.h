@@ -22,6 +22,9 @@ std::string step_label(const passes::Program& program, size_t step);
 /// The source nodes of the step, in order and once each.
 std::vector<std::string> nodes_of(const passes::Program& program, size_t step);
 
+/// What to tell the user when the step raises that fault.
+std::string fault_message(const passes::Program& program, size_t step, int32_t number);
+
 std::vector<std::string> without_repeats(std::vector<std::string> names);
 
 /// What the value is called, or "value_N" if nothing. The names of the graph's ports come first.

@@ -1,0 +1,307 @@
+// Every axis is a plain loop, and vectors are left to the C compiler. Structs of the kernel IR are taken
+// apart by structured bindings, so that a new field fails to compile until it is given a meaning here.
+#include "jit/c/print.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "graph/error.h"
+#include "graph/overloaded.h"
+#include "jit/c/helpers.h"
+#include "jit/c/syntax.h"
+#include "jit/compile.h"
+
+namespace fg::jit::c {
+namespace {
+
+using kernel::Expression;
+using kernel::ExpressionId;
+
+constexpr std::string_view kPrelude = R"(
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if FLT_RADIX != 2 || FLT_MANT_DIG != 24 || DBL_MANT_DIG != 53
+#error "This file needs IEEE 754 float and double."
+#endif
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Build this file without -ffast-math or -ffinite-math-only, which would change its results."
+#endif
+
+// Each elementwise operation rounds its own result.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off")
+#else
+#pragma STDC FP_CONTRACT OFF
+#endif
+)";
+
+/// The sums that a GEMM keeps at once: few enough for the vector registers of any CPU.
+constexpr int64_t kGemmColumns = 32;
+
+std::string variable(ExpressionId id) { return fmt::format("v{}", index_of(id)); }
+std::string counter(Axis axis) {
+  const auto id = static_cast<int32_t>(axis.id);
+  return fmt::format("{}{}", id < 0 ? 't' : 'i', std::abs(id));
+}
+
+/// " + 4 * i2"
+std::string term(int64_t stride, std::string_view name) {
+  if (stride == 0) return "";
+  const char sign = stride < 0 ? '-' : '+';
+  return std::abs(stride) == 1 ? fmt::format(" {} {}", sign, name)
+                               : fmt::format(" {} {} * {}", sign, std::abs(stride), name);
+}
+
+/// For each expression, how many of `axes` must be open for it.
+std::vector<size_t> depths_of(const kernel::Nest& nest, std::span<const Axis> axes) {
+  std::vector<size_t> depths;
+  for (const Expression& expression : nest.expressions) {
+    size_t depth = 0;
+    for (const ExpressionId operand : expression.operands) depth = std::max(depth, depths[index_of(operand)]);
+    const auto follow = [&](const Affine& index) {
+      for (size_t inside = depth; inside < axes.size(); ++inside) {
+        if (index.stride(axes[inside].id) != 0) depth = inside + 1;
+      }
+    };
+    if (const auto* position = std::get_if<kernel::Position>(&expression.form)) follow(position->index);
+    if (const auto* load = std::get_if<kernel::Load>(&expression.form)) {
+      follow(load->address.index);
+      for (const kernel::Store& store : nest.stores) {
+        if (store.address.buffer == load->address.buffer) depth = axes.size();
+      }
+    }
+    depths.push_back(depth);
+  }
+  return depths;
+}
+
+class Printer {
+ public:
+  void print_kernel(const kernel::Kernel& kernel, const std::string& name) {
+    shared_ = kernel.arguments;
+    line("");
+    open(fmt::format("static int {}(unsigned char* const* buffers, unsigned char* scratch) ", name));
+    line("(void)buffers, (void)scratch;");
+    for (const auto& [regions] : kernel.phases) {
+      for (const auto& [axes, stages] : regions) {
+        const size_t outside = depth_;
+        for (const Axis axis : axes) open_loop(counter(axis), axis.extent);
+        for (const kernel::Stage& stage : stages) print_stage(stage);
+        close_to(outside);
+      }
+    }
+    line("return 0;");
+    close_to(0);
+  }
+
+  std::string text() const { return std::string(kPrelude) + helpers_.definitions() + text_; }
+
+ private:
+  void line(std::string_view code) { text_.append(2 * depth_, ' ').append(code).push_back('\n'); }
+  void open(const std::string& head) {
+    line(head + "{");
+    ++depth_;
+  }
+  void close_to(size_t depth) {
+    while (depth_ > depth) {
+      --depth_;
+      line("}");
+    }
+  }
+  /// A loop of one step has no counter, as no index mentions one.
+  void open_loop(std::string_view name, int64_t extent) {
+    if (extent != 1) open(fmt::format("for (int64_t {0} = 0; {0} < {1}; ++{0}) ", name, extent));
+  }
+
+  void print_stage(const kernel::Stage& stage) {
+    const size_t outside = depth_;
+    open("");
+    pointers_.clear();
+    kernel::for_each_address(stage, [&](const kernel::Address& address, bool /*written*/) {
+      const auto [entry, is_new] =
+          pointers_.try_emplace(address.buffer, fmt::format("p{}", pointers_.size()));
+      if (is_new) line(fmt::format("unsigned char* {} = {};", entry->second, start_of(address.buffer)));
+    });
+    std::visit([&](const auto& kind) { print(kind); }, stage);
+    close_to(outside);
+  }
+
+  std::string start_of(const kernel::Buffer& buffer) const {
+    switch (buffer.space) {
+      case kernel::Buffer::Space::Argument: return fmt::format("buffers[{}]", buffer.place);
+      case kernel::Buffer::Space::Scratch: return fmt::format("scratch + {}", buffer.place);
+      case kernel::Buffer::Space::Shared: return fmt::format("buffers[{}] + {}", shared_, buffer.place);
+    }
+    throw InternalError("unknown space");
+  }
+
+  /// An axis is one of the Binds in `binds`, or else a loop around the code.
+  std::string index_text(const Affine& index, std::span<const ExpressionId> binds = {}) const {
+    std::string text = std::to_string(index.offset());
+    for (const Affine::Term& part : index.terms()) {
+      const auto bind = std::ranges::find(binds, part.axis.id, [&](ExpressionId id) {
+        return std::get<kernel::Bind>(expressions_[index_of(id)].form).axis.id;
+      });
+      text += term(part.stride, bind != binds.end() ? variable(*bind) : counter(part.axis));
+    }
+    return text.starts_with("0 + ") ? text.substr(4) : text;
+  }
+
+  std::string load(const kernel::Buffer& buffer, std::string_view index) {
+    return fmt::format("{}({}, {})", helpers_.load(buffer.dtype), pointers_.at(buffer), index);
+  }
+  void store(const kernel::Buffer& buffer, std::string_view index, std::string_view value) {
+    line(fmt::format("{}({}, {}, {});", helpers_.store(buffer.dtype), pointers_.at(buffer), index, value));
+  }
+
+  void print(const kernel::Nest& nest) {
+    const auto& [loops, unroll, vectors, expressions, stores, reduction] = nest;
+    expressions_ = expressions;
+    std::vector<Axis> axes = loops;
+    if (reduction) axes.insert(axes.end(), reduction->axes.begin(), reduction->axes.end());
+    const std::vector<size_t> depths = depths_of(nest, axes);
+    const auto descend = [&](size_t first, size_t last) {
+      for (size_t depth = first; depth <= last; ++depth) {
+        if (depth > 0) open_loop(counter(axes[depth - 1]), axes[depth - 1].extent);
+        for (size_t id = 0; id < depths.size(); ++id) {
+          if (depths[id] == depth) print_expression(static_cast<ExpressionId>(id));
+        }
+      }
+    };
+    descend(0, loops.size());
+    if (reduction) {
+      print_reduction(*reduction, stores.front(), [&] { descend(loops.size() + 1, axes.size()); });
+      return;
+    }
+    for (const auto& [address, value, binds] : stores)
+      store(address.buffer, index_text(address.index, binds), variable(value));
+  }
+
+  template <typename Enter>
+  void print_reduction(const kernel::Reduction& reduction, const kernel::Store& result, Enter enter_axes) {
+    const auto& [reducer, axes, across_lanes, resumes] = reduction;
+    const kernel::Buffer& buffer = result.address.buffer;
+    // The planner counts on the lanes to keep a long sum accurate. One wide total does as well.
+    const bool widens = across_lanes && reducer == Reducer::Sum && buffer.dtype == DType::F32;
+    const DType dtype = widens ? DType::F64 : buffer.dtype;
+    const std::string combine = helpers_.function(kernel::combiner_of(reducer), dtype, dtype);
+    const std::string_view widen = widens ? "(double)" : "";
+    line(fmt::format("{} total = {};", type_name(dtype),
+                     literal(kernel::identity_of(reducer, dtype).bits, dtype)));
+    const size_t outside = depth_;
+    enter_axes();
+    line(fmt::format("total = {}(total, {}{});", combine, widen, variable(result.value)));
+    close_to(outside);
+    const std::string index = index_text(result.address.index, result.binds);
+    if (resumes) line(fmt::format("total = {}({}{}, total);", combine, widen, load(buffer, index)));
+    store(buffer, index, widens ? "(float)total" : "total");
+  }
+
+  void print_expression(ExpressionId id) {
+    const auto& [form, dtype, operands] = expressions_[index_of(id)];
+    const std::string name = variable(id);
+    const auto define = [&](std::string_view value) {
+      line(fmt::format("{} {} = {};", type_name(dtype), name, value));
+    };
+    const auto define_call = [&](std::string_view function) {
+      std::vector<std::string> arguments;
+      for (const ExpressionId operand : operands) arguments.push_back(variable(operand));
+      define(fmt::format("{}({})", function, fmt::join(arguments, ", ")));
+    };
+    std::visit(
+        Overloaded{
+            [&](kernel::Literal constant) { define(literal(constant.bits, dtype)); },
+            [&](const kernel::Position& position) { define(index_text(position.index, operands)); },
+            [&](const kernel::Load& read) {
+              define(load(read.address.buffer, index_text(read.address.index, operands)));
+            },
+            [&](const kernel::Bind& bind) { print_bind(name, bind, variable(operands.front())); },
+            [&](Function function) {
+              define_call(helpers_.function(function, expressions_[index_of(operands.back())].dtype, dtype));
+            },
+            [&](kernel::MultiplyAdd) { define_call(helpers_.multiply_add(dtype)); },
+        },
+        form);
+  }
+
+  void print_bind(std::string_view name, const kernel::Bind& bind, std::string_view given) {
+    const auto& [axis, fault] = bind;
+    line(fmt::format("int64_t {} = {};", name, given));
+    line(fmt::format("if ({0} < 0) {0} += {1};", name, axis.extent));
+    line(fmt::format("if ({0} < 0 || {0} >= {1}) return {2};", name, axis.extent, fault));
+  }
+
+  /// The indices of a GEMM's three matrices, in the loops that are open.
+  struct Indices {
+    std::string a, b, c;
+  };
+
+  void enter(Indices& indices, const std::string& name, const kernel::GemmLoop& loop) {
+    const auto& [extent, a, b, c] = loop;
+    open_loop(name, extent);
+    if (extent != 1)
+      indices = {indices.a + term(a, name), indices.b + term(b, name), indices.c + term(c, name)};
+  }
+
+  void print(const kernel::Gemm& gemm) {
+    const auto& [loops, shape, a, b, c] = gemm;
+    for (const Axis axis : loops) open_loop(counter(axis), axis.extent);
+    const int64_t whole = shape.columns / kGemmColumns;
+    if (whole > 0) print_panels(gemm, 0, whole, kGemmColumns);
+    if (const int64_t rest = shape.columns % kGemmColumns) print_panels(gemm, whole * kGemmColumns, 1, rest);
+  }
+
+  void print_panels(const kernel::Gemm& gemm, int64_t first, int64_t panels, int64_t width) {
+    const auto& [rows, depth, columns, batches, repeats, resumes] = gemm.shape;
+    const size_t outside = depth_;
+    Indices at{index_text(gemm.a.index), index_text(Affine(first).add(gemm.b.index)),
+               index_text(Affine(first).add(gemm.c.index))};
+    open("");
+    enter(at, "panel", {panels, 0, width, width});
+    for (size_t place = 0; place < repeats.size(); ++place)
+      enter(at, fmt::format("repeat{}", place), repeats[place]);
+    enter(at, "row", rows);
+
+    const std::string each_column = fmt::format("for (int64_t column = 0; column < {}; ++column) ", width);
+    const std::string result = at.c + " + column";
+    const size_t in_row = depth_;
+    line(fmt::format("float sums[{}];", width));
+    line(fmt::format("{}sums[column] = {};", each_column, resumes ? load(gemm.c.buffer, result) : "0"));
+    for (size_t place = 0; place < batches.size(); ++place)
+      enter(at, fmt::format("batch{}", place), batches[place]);
+    enter(at, "depth", depth);
+    line(fmt::format("float factor = {};", load(gemm.a.buffer, at.a)));
+    line(fmt::format("{}sums[column] = {}(factor, {}, sums[column]);", each_column,
+                     helpers_.multiply_add(DType::F32), load(gemm.b.buffer, at.b + " + column")));
+    close_to(in_row);
+    open(each_column);
+    store(gemm.c.buffer, result, "sums[column]");
+    close_to(outside);
+  }
+
+  Helpers helpers_;
+  std::string text_;
+  /// The blocks that are open.
+  size_t depth_ = 0;
+  /// The place of the shared scratch among the buffers of the kernel being printed.
+  int64_t shared_ = 0;
+  /// Of the stage being printed.
+  std::map<kernel::Buffer, std::string> pointers_;
+  std::span<const Expression> expressions_;
+};
+
+}  // namespace
+
+std::string print_kernels(std::span<const kernel::Kernel> kernels) {
+  Printer printer;
+  for (size_t index = 0; index < kernels.size(); ++index)
+    printer.print_kernel(kernels[index], kernel_name(kernels, index));
+  return printer.text();
+}
+
+}  // namespace fg::jit::c

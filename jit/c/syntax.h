@@ -1,0 +1,36 @@
+// Pieces of C99.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "graph/type.h"
+
+namespace fg::jit::c {
+
+/// Any bytes as a string literal of plain ASCII. It is also safe in a `//` comment, and in assembly.
+std::string quoted(std::string_view text);
+
+/// A `const char*` for an initializer at file scope, even past the longest literal that C promises.
+std::string string_constant(std::string_view text);
+
+/// The address of an array for an initializer at file scope. C has no empty arrays, so that is null.
+std::string array_constant(std::string_view type, std::span<const std::string> elements,
+                           std::string_view separator = " ");
+
+/// A bool is a `uint8_t`, and a half is its bits in a `uint16_t`.
+std::string_view type_name(DType dtype);
+
+/// An exact constant, from the element's bytes in the low end of `bits`.
+std::string literal(uint64_t bits, DType dtype);
+
+/// For the name of a macro. The locale plays no part.
+std::string upper_case(std::string text);
+
+/// Puts each value where its key, such as "$name", stands in `text`. No key may start another. Values are not
+/// searched.
+std::string filled(std::string_view text,
+                   std::initializer_list<std::pair<std::string_view, std::string>> values);
+
+}  // namespace fg::jit::c
