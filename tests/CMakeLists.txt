@@ -23,8 +23,6 @@ add_subdirectory(support)
 add_test_suite(reference fg_test_support)
 add_test_suite(passes fg_passes fg_test_support)
 add_subdirectory(import/cases)
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
 add_test_suite(import fg_onnx_cases onnx)
 target_compile_definitions(test_import PRIVATE FG_DOCS="${PROJECT_SOURCE_DIR}/docs")
 

@@ -14,8 +14,8 @@ passes::Program program_of(std::string_view text, int64_t vector_bytes) {
   return driver::prepare(parse_text(text), options_for(vector_bytes));
 }
 
-testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> inputs) {
-  const std::vector<Tensor> want = reference::run(graph, inputs);
+testing::AssertionResult runs_to(const Graph& graph, std::span<const Tensor> inputs,
+                                 std::span<const Tensor> want) {
   for (const int64_t vector_bytes : {32, 64}) {
     const driver::CompileOptions options = options_for(vector_bytes);
     testing::AssertionResult result =
@@ -23,6 +23,10 @@ testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> 
     if (!result) return result << "\nwith vectors of " << vector_bytes << " bytes";
   }
   return testing::AssertionSuccess();
+}
+
+testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> inputs) {
+  return runs_to(graph, inputs, reference::run(graph, inputs));
 }
 
 testing::AssertionResult runs_right(std::string_view text) {

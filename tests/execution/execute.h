@@ -15,7 +15,10 @@ driver::CompileOptions options_for(int64_t vector_bytes);
 /// Optimizes and plans a graph in the text form.
 passes::Program program_of(std::string_view text, int64_t vector_bytes = 32);
 
-/// Whether the graph, optimized for 8 lanes and for 16, gives what the reference does.
+/// Whether the graph, optimized for 8 lanes and for 16, gives `want`.
+testing::AssertionResult runs_to(const Graph& graph, std::span<const Tensor> inputs,
+                                 std::span<const Tensor> want);
+/// Whether it gives what the reference does.
 testing::AssertionResult runs_right(const Graph& graph, std::span<const Tensor> inputs);
 /// The same on seeded inputs.
 testing::AssertionResult runs_right(std::string_view text);

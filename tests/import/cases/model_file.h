@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/output_file.h"
 #include "import/onnx/onnx.h"
 
 namespace fg {
@@ -30,6 +31,6 @@ class ModelFile {
   std::string folder_;
 };
 
-void write_file(const std::string& path, std::string_view bytes);
+
 
 }  // namespace fg

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "graph/error.h"
 #include "reference/reference.h"
@@ -44,8 +43,6 @@ std::vector<double> ModelFile::run(const std::vector<std::vector<double>>& input
   return reference::run(graph, tensors).at(output).to_doubles();
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
-  std::ofstream(path, std::ios::binary) << bytes;
-}
+
 
 }  // namespace fg

@@ -1,0 +1,198 @@
+// The shape of the kernels that the planner builds, and that each of its paths gives right results.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <array>
+#include <cmath>
+
+#include "execute.h"
+#include "graph/error.h"
+#include "graph/text.h"
+#include "reference/reference.h"
+#include "test_support/tensors.h"
+
+namespace fg::test {
+namespace {
+
+using testing::HasSubstr;
+
+kernel::Kernel only_kernel(std::string_view text, int64_t vector_bytes = 32) {
+  passes::Program program = program_of(text, vector_bytes);
+  EXPECT_EQ(program.steps.size(), 1);
+  return std::move(program.kernels.at(0));
+}
+
+const std::vector<kernel::Stage>& stages_of(const kernel::Kernel& kernel) {
+  return kernel.phases.back().regions.front().stages;
+}
+
+bool uses_winograd(std::string_view text) {
+  const passes::Program program = program_of(text);
+  return std::ranges::none_of(program.graph.commands.back().as<Plugin>()->body->commands,
+                              [](const Command& command) { return command.as<Conv>() != nullptr; });
+}
+
+TEST(Kernels, DenseOperandsOfAnyRankAreOneFlatLoop) {
+  const kernel::Kernel kernel =
+      only_kernel("input a: f32[2,3,2,5,2,3,7], b: f32[2,3,2,5,2,3,7]  output mul(add(a, b), 3)");
+  ASSERT_EQ(stages_of(kernel).size(), 1);
+  EXPECT_EQ(std::get<kernel::Nest>(stages_of(kernel)[0]).loops.size(), 1);
+}
+
+TEST(Kernels, ASoftmaxIsOnePhaseOfSeveralStages) {
+  const char* graph =
+      "input x: f32[64,300]  e = exp(sub(x, reduce_max(x, [1])))  output div(e, reduce_sum(e, [1]))";
+  const kernel::Kernel kernel = only_kernel(graph);
+  EXPECT_EQ(kernel.phases.size(), 1);
+  EXPECT_GE(stages_of(kernel).size(), 4);
+  EXPECT_EQ(std::ranges::count_if(
+                stages_of(kernel),
+                [](const auto& stage) { return std::get<kernel::Nest>(stage).reduction.has_value(); }),
+            2);
+  EXPECT_TRUE(runs_right(graph));
+}
+
+TEST(Kernels, AWholeTensorSumIsTwoPhases) {
+  for (const char* shape : {"512,512", "1,300007"}) {
+    const std::string graph = fmt::format("input x: f32[{}]  output reduce_sum(abs(x), [0,1])", shape);
+    const kernel::Kernel kernel = only_kernel(graph);
+    ASSERT_EQ(kernel.phases.size(), 2);
+    EXPECT_GT(kernel.phases[0].tiles(), 1);
+    EXPECT_EQ(kernel.phases[1].tiles(), 1);
+    EXPECT_TRUE(runs_right(graph));
+  }
+}
+
+TEST(Kernels, ALongSumDoesNotDrift) {
+  const Graph graph =
+      parse_text("input x: f32[]  output reduce_sum(add(broadcast(x, [400000,1]), f32[40]{0}), [0])");
+  EXPECT_TRUE(runs_right(graph, std::array{Tensor::scalar(DType::F32, 0.1)}));
+}
+
+TEST(Kernels, ATransposeGoesThroughRegisterTiles) {
+  const char* graph = "input x: f32[100,77]  output transpose(x, [1,0])";
+  EXPECT_EQ(std::get<kernel::Nest>(stages_of(only_kernel(graph))[0]).unroll, 8);
+  EXPECT_TRUE(runs_right(graph));
+}
+
+TEST(Kernels, BlockedChannelsAreJustARaster) {
+  EXPECT_TRUE(runs_as(1, R"(
+    input x: f32[2,3,5,7,16], scale: f32[48,1,1]
+    plain = reshape(transpose(x, [0,1,4,2,3]), [2,48,5,7])
+    output transpose(reshape(mul(plain, scale), [2,3,16,5,7]), [0,1,3,4,2]))"));
+}
+
+TEST(Kernels, EveryFormOfFloatMatmulRunsOnTheGemmLibrary) {
+  for (const int form : {0, 1, 2, 3}) {
+    for (const char* weights : {"input b: f32[3,{}]", "b = f32[3,{}] random(1)"}) {
+      const bool transpose_a = (form & 1) != 0;
+      const bool transpose_b = (form & 2) != 0;
+      const std::string graph = fmt::format(
+          "input a: f32[2,1,{}]  {}  output matmul(a, b, transpose_a={}, transpose_b={})",
+          transpose_a ? "211,37" : "37,211",
+          fmt::format(fmt::runtime(weights), transpose_b ? "75,211" : "211,75"), transpose_a, transpose_b);
+      EXPECT_FALSE(only_kernel(graph).gemms.empty()) << graph;
+      EXPECT_TRUE(runs_right(graph)) << graph;
+    }
+  }
+}
+
+TEST(Kernels, ARunTimeMatrixWhoseRowsShareCacheSetsIsCopied) {
+  const char* graph = "input a: f32[40,48], b: f32[48,1024]  output matmul(a, b)";
+  for (const kernel::GemmShape& shape : only_kernel(graph).gemms) EXPECT_NE(shape.depth.b % 256, 0);
+  EXPECT_TRUE(runs_right(graph));
+}
+
+TEST(Kernels, ConvolutionsRunOnTheGemmLibraryUnlessDepthwise) {
+  const auto conv = [](const char* weights, const char* attributes) {
+    return fmt::format("input x: f32[2,23,30,12]  output conv(x, f32[{}] random(1), {})", weights,
+                       attributes);
+  };
+  for (const std::string& graph :
+       {conv("7,7,12,33", "strides=2, pad=3"), conv("3,2,4,15", "groups=3, dilations=[9,2], pad=9"),
+        conv("1,1,12,70", "strides=3")}) {
+    EXPECT_FALSE(only_kernel(graph).gemms.empty()) << graph;
+    EXPECT_TRUE(runs_right(graph)) << graph;
+  }
+  for (const std::string& graph :
+       {conv("3,3,1,12", "groups=12, pad=1"), conv("11,11,1,24", "groups=12, pad=5")}) {
+    EXPECT_TRUE(only_kernel(graph).gemms.empty()) << graph;
+    EXPECT_TRUE(runs_right(graph)) << graph;
+  }
+}
+
+TEST(Kernels, WinogradIsChosenWhereItSavesWork) {
+  const auto conv = [](const char* image, const char* weights, const char* attributes) {
+    return fmt::format("input x: f32[{}]  output max(conv(x, f32[{}] random(1), {}), 0)", image, weights,
+                       attributes);
+  };
+  for (const std::string& graph :
+       {conv("1,28,28,64", "3,3,64,64", "pad=1"), conv("2,13,18,72", "3,3,72,100", "pad_before=[0,2]"),
+        conv("1,6,6,128", "3,3,128,128", "pad=1")}) {
+    EXPECT_TRUE(uses_winograd(graph)) << graph;
+    EXPECT_TRUE(runs_as(1, graph)) << graph;
+  }
+  EXPECT_FALSE(uses_winograd(conv("1,28,28,64", "3,3,64,64", "strides=2")));
+  EXPECT_FALSE(uses_winograd(conv("1,3,3,256", "3,3,256,256", "pad=0")));
+}
+
+TEST(Kernels, ANanSurvivesWinograd) {
+  const Graph graph =
+      parse_text("input x: f32[1,28,28,64]  output max(conv(x, f32[3,3,64,64] random(1), pad=1), 0)");
+  std::vector<double> pixels = seeded_inputs(graph)[0].to_doubles();
+  pixels[(5 * 28 + 8) * 64] = std::nan("");
+  const std::array inputs{Tensor::from_doubles(graph.type(graph.inputs[0].value), pixels)};
+  const std::vector<double> want = reference::run(graph, inputs)[0].to_doubles();
+  const std::vector<double> got =
+      driver::Executable(driver::prepare(graph, options_for(32)), options_for(32), 1)
+          .run(inputs)[0]
+          .to_doubles();
+  for (size_t place = 0; place < want.size(); ++place)
+    ASSERT_TRUE(!std::isnan(want[place]) || std::isnan(got[place])) << place;
+}
+
+TEST(Kernels, AReciprocalIsUsedOnlyWhereItChangesNothingThatMatters) {
+  const auto divides = [](const char* text) {
+    return to_text(only_kernel(text)).find("= div") != std::string::npos;
+  };
+  EXPECT_FALSE(divides("input x: f32[64]  output div(x, 41)"));
+  EXPECT_TRUE(divides("input x: f32[64]  output floor(div(x, 41))"));
+  EXPECT_TRUE(divides("input x: f32[64]  output div(x, 1e-40)"));
+  const Graph tiny = parse_text("input x: f32[4,64]  output div(x, reduce_max(x, [1]))");
+  EXPECT_TRUE(runs_right(
+      tiny, std::array{Tensor::from_doubles({DType::F32, {4, 64}}, std::vector<double>(256, 1e-41))}));
+}
+
+TEST(Kernels, AnyScheduleGivesTheRightResult) {
+  for (const char* schedule : {"32,0,3,7", "32,0,40,1", "32,7,5,5", "32,0,0,-4", "64,0,40,50",
+                               "32,0,999999999999,2", "32", "32,0,3,7,9"}) {
+    EXPECT_TRUE(runs_right(fmt::format(R"(
+      input x: f32[40,50], w: f32[50,50]
+      y = plugin(x, w, schedule=[{}]) {{ input a: f32[40,50], b: f32[50,50]  p = matmul(a, b)  output sub(p, reduce_max(p, [0])) }}
+      output y)",
+                                       schedule)))
+        << schedule;
+  }
+}
+
+TEST(Kernels, ABodyThatThePlannerRefusesIsSplit) {
+  EXPECT_TRUE(runs_as(2, R"(
+    input x: f32[9]
+    y = plugin(x) { input a: f32[9]  output exp(add(a, f32[9] random(1))) }
+    output y)"));
+}
+
+TEST(Kernels, AnIndexOutOfRangeIsAnErrorThatNamesTheNode) {
+  const Graph graph =
+      parse_text(R"(input x: f32[5], i: i32[19]  y = gather(x, i, axis=0) from "lookup"  output exp(y))");
+  const driver::Executable executable(driver::prepare(graph, options_for(32)), options_for(32), 1);
+  for (const int64_t bad : {5, -6, 1 << 30}) {
+    std::vector<int64_t> indices(19, -5);
+    indices.back() = bad;
+    const std::array inputs{seeded_inputs(graph)[0], Tensor::from_integers({DType::I32, {19}}, indices)};
+    EXPECT_THAT([&] { executable.run(inputs); }, testing::ThrowsMessage<Error>(HasSubstr("lookup")));
+  }
+}
+
+}  // namespace
+}  // namespace fg::test
