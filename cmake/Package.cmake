@@ -13,5 +13,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Fuses ONNX models into few kernels, compiles them and runs them.
 It holds the fuse-graph command, and the C library with its header.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# `export` links a library with the system's C compiler.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 include(CPack)
