@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "graph/infer.h"
 #include "import/onnx/operators.h"
@@ -32,10 +31,6 @@ void expect_channels(Term x, int64_t channels) {
     fail("the input has {} channels, but the weights are for {}", x.size(1), channels);
 }
 
-Term convolve(Term x, Term weights, Conv conv) {
-  return x.with(x.builder->add(std::move(conv), {x.id, weights.id}));
-}
-
 Term add_bias(Node& node, Term y) {
   const std::optional<Term> bias = node.optional_input(2);
   if (!bias) return y;
@@ -49,20 +44,8 @@ Outputs lower_conv(Node& node) {
   const Shape size = read_kernel_shape(node, x, weights);
   const Conv conv{read_window(node, sizes(x, 2, x.rank()), size), read_groups(node, weights)};
   expect_channels(x, checked_product({weights.size(1), conv.groups}));
-  const Term filters = transpose(weights, joined({axis_range(2, x.rank()), {1, 0}}));
-  return {to_channels_first(add_bias(node, convolve(to_channels_last(x), filters, conv)))};
+  return {to_channels_first(add_bias(node, convolve(to_channels_last(x), weights, conv)))};
 }
-
-// A transposed convolution adds tap `k` of input `i` to output `i·stride + k·dilation - pad_before`. The
-// outputs with one remainder modulo the stride, a phase, all meet the same taps. So each phase is an ordinary
-// convolution with those taps in reverse, and the phases interleave. No zeros are inserted.
-
-struct TransposedConv {
-  /// Its padding is cut from the output.
-  Window window;
-  int64_t groups = 1;
-  Shape output;
-};
 
 TransposedConv read_transposed_conv(Node& node, Term x, Term weights) {
   TransposedConv conv{read_explicit_window(node, read_kernel_shape(node, x, weights)),
@@ -89,68 +72,12 @@ TransposedConv read_transposed_conv(Node& node, Term x, Term weights) {
   return conv;
 }
 
-/// One phase of a channels-last transposed convolution, with the `shape` that all phases have.
-Term convolve_phase(Term x, Term filters, const TransposedConv& transposed, const Shape& phase,
-                    const Shape& shape) {
-  const auto zeros = [&] { return broadcast(scalar(x, 0), shape); };
-  const Window& window = transposed.window;
-  Conv conv{{.strides = Shape(phase.size(), 1)}, transposed.groups};
-  for (int64_t axis = 0; axis < std::ssize(phase); ++axis) {
-    const int64_t stride = window.strides[axis];
-    const int64_t dilation = window.dilations[axis];
-    const auto reach = [&](int64_t tap) { return phase[axis] + window.pad_before[axis] - tap * dilation; };
-    const int64_t period = stride / std::gcd(stride, dilation);
-    int64_t last_tap = window.size[axis] - 1;
-    while (last_tap >= 0 && reach(last_tap) % stride != 0) --last_tap;
-    if (last_tap < 0) return zeros();
-
-    const int64_t taps = last_tap / period + 1;
-    conv.window.size.push_back(taps);
-    conv.window.dilations.push_back(dilation / std::gcd(stride, dilation));
-    // The inputs that the phase reads, and those among them that exist.
-    const int64_t begin = reach(last_tap) / stride;
-    const int64_t end = begin + shape[axis + 1] - 1 + extent(conv.window, axis);
-    const int64_t real_begin = std::max<int64_t>(begin, 0);
-    const int64_t real_end = std::min(end, x.size(axis + 1));
-    if (real_end <= real_begin) return zeros();
-    conv.window.pad_before.push_back(real_begin - begin);
-    conv.window.pad_after.push_back(end - real_end);
-    x = slice(x, axis + 1, real_begin, real_end - real_begin);
-    filters = slice(filters, axis, last_tap, taps, -period);
-  }
-  return convolve(x, filters, conv);
-}
-
-/// Computes and interleaves all the phases that begin with `phase`.
-Term interleave_phases(Term x, Term filters, const TransposedConv& conv, const Shape& phase) {
-  const Shape& strides = conv.window.strides;
-  const int64_t axis = std::ssize(phase);
-  if (phase.size() == strides.size()) {
-    Shape counts(strides.size());
-    std::ranges::transform(conv.output, strides, counts.begin(), divide_up);
-    return convolve_phase(x, filters, conv, phase, joined({{x.size(0)}, counts, {filters.size(-1)}}));
-  }
-  std::vector<Term> parts;
-  for (int64_t remainder = 0; remainder < strides[axis]; ++remainder) {
-    parts.push_back(interleave_phases(x, filters, conv, joined({phase, {remainder}})));
-  }
-  Shape shape = parts.front().shape();
-  shape[axis + 1] *= strides[axis];
-  return slice(reshape(stack(parts, axis + 2), shape), axis + 1, 0, conv.output[axis]);
-}
-
 Outputs lower_conv_transpose(Node& node) {
   const Term x = node.input(0);
   const Term weights = node.input(1);
   const TransposedConv conv = read_transposed_conv(node, x, weights);
   expect_channels(x, weights.size(0));
-  check_unrolling(checked_product(conv.window.strides));
-  // From [groups · inputs, outputs, window..] to [window.., inputs, groups · outputs].
-  const int64_t inputs = weights.size(0) / conv.groups;
-  const Term grouped = reshape(weights, joined({{conv.groups, inputs, weights.size(1)}, conv.window.size}));
-  const Term filters = reshape(transpose(grouped, joined({axis_range(3, grouped.rank()), {1, 0, 2}})),
-                               joined({conv.window.size, {inputs, conv.groups * weights.size(1)}}));
-  return {to_channels_first(add_bias(node, interleave_phases(to_channels_last(x), filters, conv, {})))};
+  return {to_channels_first(add_bias(node, convolve_transposed(to_channels_last(x), weights, conv)))};
 }
 
 /// Lays `x` on zeros along one axis, from `start` and `step` apart, for `length` in all.

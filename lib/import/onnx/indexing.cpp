@@ -3,6 +3,7 @@
 
 #include "import/onnx/operators.h"
 #include "import/onnx/window.h"
+#include "import/tuples.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -39,21 +40,6 @@ Outputs lower_gather_elements(Node& node) {
     data = slice(data, other, 0, indices.size(other));
   }
   return {gather(data, indices, axis)};
-}
-
-/// For `tuples` of shape [batch, count, depth], the place of each in a dense block of `shape`.
-Term flat_positions(Term tuples, const Shape& shape) {
-  if (shape.size() == 1) return tuples;
-  // Unlike arithmetic, looking an index up in a table checks its range and resolves a negative one.
-  const auto component = [&](int64_t axis) {
-    return gather(along(iota(*tuples.builder, shape[axis]), 2, 3), slice(tuples, 2, axis, 1), 2);
-  };
-  Term flat = component(0);
-  for (int64_t axis = 1; axis < std::ssize(shape); ++axis) {
-    flat = flat * static_cast<double>(shape[axis]);
-    flat = flat + component(axis);
-  }
-  return flat;
 }
 
 Outputs lower_gather_nd(Node& node) {
@@ -111,20 +97,7 @@ Outputs lower_scatter_elements(Node& node) {
 }
 
 Outputs lower_scatter_nd(Node& node) {
-  const Term data = node.input(0);
-  const Term indices = node.input(1);
-  const int64_t depth = indices.size(-1);
-  if (depth < 1 || depth > data.rank())
-    fail("indices of shape {} do not suit data of shape {}", to_string(indices.shape()),
-         to_string(data.shape()));
-  const Shape places = sizes(indices, 0, indices.rank() - 1);
-  const Shape indexed = sizes(data, 0, depth);
-  const Shape rest = sizes(data, depth, data.rank());
-  expect_shape(node.input(2), joined({places, rest}), "the updates");
-  const Term positions = flat_positions(reshape(indices, {1, element_count(places), depth}), indexed);
-  const Term rows = reshape(data, {1, element_count(indexed), element_count(rest)});
-  const Term updates = reshape(node.input(2), {1, element_count(places), element_count(rest)});
-  return {reshape(scatter({1, read_reduction(node)}, rows, positions, updates), data.shape())};
+  return {scatter_at_tuples(node.input(0), node.input(1), node.input(2), read_reduction(node))};
 }
 
 Outputs lower_tensor_scatter(Node& node) {

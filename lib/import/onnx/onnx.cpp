@@ -3,6 +3,7 @@
 #include "graph/mapped_file.h"
 #include "graph/quote.h"
 #include "graph/verify.h"
+#include "import/add_input.h"
 #include "import/onnx/translator.h"
 #include "import/prune.h"
 
@@ -26,16 +27,6 @@ std::vector<DeclaredInput> declared_inputs(const Body& body, const Schedule& pla
         {input.name, *dtype, input.dimensions, options.outputs.empty() || plan.leaves.contains(input.name)});
   }
   return inputs;
-}
-
-Term add_input(const std::string& name, const TensorType& type, const ImportOptions& options,
-               Builder& builder, Evaluator& evaluator) {
-  if (options.constants.contains(name)) {
-    return {&builder, builder.graph().add({type, name, options.constants.at(name)})};
-  }
-  const ValueId input = builder.input(name, type);
-  if (options.examples.contains(name)) evaluator.offer(input, options.examples.at(name));
-  return {&builder, input};
 }
 
 /// Declared shapes go stale when people edit a model, and runtimes pay them no heed. Dtypes do not.
@@ -103,6 +94,16 @@ namespace fg {
 
 using importer::onnx::with_file;
 
+Graph parse_onnx(std::string_view content, const std::string& path, const ImportOptions& options) {
+  Graph graph = importer::onnx::import_model(importer::onnx::read_model(content, path), options);
+  verify(graph);
+  return graph;
+}
+
+Tensor parse_onnx_tensor(std::string_view content, const std::string& path) {
+  return importer::onnx::read_tensor(content, path);
+}
+
 ForeignModel open_onnx(const std::string& path) {
   const auto source = with_file(path, [&](std::string_view file) {
     return std::make_shared<const importer::onnx::SourceModel>(importer::onnx::read_model(file, path));
@@ -138,7 +139,7 @@ std::vector<ModelInput> onnx_inputs(const std::string& path) {
 }
 
 Tensor read_onnx_tensor(const std::string& path) {
-  return with_file(path, [&](std::string_view file) { return importer::onnx::read_tensor(file, path); });
+  return with_file(path, [&](std::string_view file) { return parse_onnx_tensor(file, path); });
 }
 
 }  // namespace fg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/graph.h"
@@ -20,6 +21,10 @@ std::vector<ModelInput> onnx_inputs(const std::string& path);
 
 /// Reads a file that holds one TensorProto.
 Tensor read_onnx_tensor(const std::string& path);
+
+/// A model and a tensor, from the contents of a file. The path only locates external data.
+Graph parse_onnx(std::string_view content, const std::string& path, const ImportOptions& options = {});
+Tensor parse_onnx_tensor(std::string_view content, const std::string& path);
 
 /// The table of supported operators, in Markdown.
 std::string onnx_operator_table();

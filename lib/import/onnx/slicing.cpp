@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/onnx/operators.h"
+#include "import/spans.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -37,26 +38,6 @@ Outputs lower_split(Node& node) {
   return pieces;
 }
 
-struct Span {
-  int64_t start = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-};
-
-/// Bounds count from the end when negative, and are then clamped to the axis.
-Span clamped_span(int64_t size, int64_t start, int64_t end, int64_t step) {
-  if (step == 0) fail("a step is 0");
-  if (size == 0) return {};
-  if (start < 0) start += size;
-  if (end < 0) end += size;
-  step = std::clamp(step, -size, size);
-  const int64_t last = step > 0 ? size : size - 1;
-  start = std::clamp<int64_t>(start, 0, last);
-  end = std::clamp<int64_t>(end, step > 0 ? 0 : -1, last);
-  const int64_t distance = step > 0 ? end - start : start - end;
-  return distance > 0 ? Span{start, divide_up(distance, std::abs(step)), step} : Span{};
-}
-
 Outputs lower_slice(Node& node) {
   const Term x = node.input(0);
   const auto starts = node.moved_list("starts", 1, 10);
@@ -69,14 +50,9 @@ Outputs lower_slice(Node& node) {
   expect_length(axes.size(), count, "the axes");
   expect_length(steps.size(), count, "the steps");
 
-  View view = dense_view(x.shape());
-  for (int64_t i = 0; i < count; ++i) {
-    const Span span = clamped_span(x.size(axes[i]), (*starts)[i], (*ends)[i], steps[i]);
-    view.offset += span.start * view.strides[axes[i]];
-    view.shape[axes[i]] = span.count;
-    view.strides[axes[i]] *= span.count > 1 ? span.step : 1;
-  }
-  return {read_view(x, view, view.shape)};
+  std::vector<Span> spans;
+  for (int64_t i = 0; i < count; ++i) spans.push_back({axes[i], (*starts)[i], (*ends)[i], steps[i]});
+  return {slice(x, spans)};
 }
 
 /// Takes off the margins whose amounts are negative, and sets those amounts to zero.

@@ -55,7 +55,7 @@ void Translator::bind(const std::string& name, std::variant<Unsupported, Term> v
 
 Outputs Translator::translate(const Schedule& plan, const std::vector<std::string>& wanted) {
   lower_nodes(plan, main_);
-  if (!refusals_.empty()) throw Error(describe_refusals());
+  refusals_.raise_if_any();
   return look_up_outputs(wanted, main_);
 }
 
@@ -72,7 +72,7 @@ void Translator::lower_nodes(const Schedule& plan, Scope& scope) {
     } catch (const LimitError&) {
       throw;
     } catch (const Error& error) {
-      refusals_[{node.op.type, error.what()}].push_back(quote(name));
+      refusals_.add(node.op.type, name, error);
     }
     check_growth();
   }
@@ -194,16 +194,6 @@ Outputs Translator::look_up_outputs(const std::vector<std::string>& names, Scope
     outputs.push_back(*term);
   }
   return outputs;
-}
-
-std::string Translator::describe_refusals() const {
-  size_t count = 0;
-  std::string lines;
-  for (const auto& [cause, names] : refusals_) {
-    count += names.size();
-    lines += fmt::format("\n  {} {}: {}", escape(cause.first), fmt::join(names, ", "), cause.second);
-  }
-  return fmt::format("{} refused:{}", count == 1 ? "1 node is" : fmt::format("{} nodes are", count), lines);
 }
 
 }  // namespace fg::importer::onnx

@@ -4,6 +4,7 @@
 
 #include "import/onnx/node.h"
 #include "import/onnx/schedule.h"
+#include "import/refusals.h"
 
 namespace fg::importer::onnx {
 
@@ -49,7 +50,6 @@ class Translator {
   std::vector<std::optional<Term>> look_up_inputs(const NodeDefinition& node, Scope& scope);
   Outputs look_up_outputs(const std::vector<std::string>& names, Scope& scope);
   void check_growth();
-  std::string describe_refusals() const;
 
   const SourceModel* model_;
   Builder* builder_;
@@ -58,8 +58,7 @@ class Translator {
   size_t inner_nodes_ = 0;
   size_t values_checked_ = 0;
   size_t table_bytes_ = 0;
-  /// The names of the refused nodes, by operator and reason.
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> refusals_;
+  Refusals refusals_;
 };
 
 }  // namespace fg::importer::onnx

@@ -58,8 +58,4 @@ Window read_window(Node& node, const Shape& input, const Shape& size) {
   return window;
 }
 
-int64_t extent(const Window& window, size_t axis) {
-  return (window.size[axis] - 1) * window.dilations[axis] + 1;
-}
-
 }  // namespace fg::importer::onnx

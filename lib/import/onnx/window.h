@@ -1,6 +1,7 @@
 // The attributes that convolutions and pools share.
 #pragma once
 
+#include "import/convolve.h"
 #include "import/onnx/node.h"
 
 namespace fg::importer::onnx {
@@ -18,11 +19,5 @@ void share_padding(Window& window, size_t axis, int64_t total, std::string_view 
 
 /// For an input with the given spatial sizes, with `auto_pad` worked out.
 Window read_window(Node& node, const Shape& input, const Shape& size);
-
-/// From the first tap to the last, inclusive.
-int64_t extent(const Window& window, size_t axis);
-
-inline Term to_channels_last(Term x) { return move_axis(x, 1, -1); }
-inline Term to_channels_first(Term x) { return move_axis(x, -1, 1); }
 
 }  // namespace fg::importer::onnx
