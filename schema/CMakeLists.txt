@@ -19,3 +19,15 @@ add_library(fg_schema INTERFACE ${accessors})
 target_include_directories(fg_schema SYSTEM INTERFACE ${include_root})
 # Debian's static library cannot go into a shared one.
 target_link_libraries(fg_schema INTERFACE flatbuffers::flatbuffers_shared)
+
+# fg_mnn_schema gives "schema/mnn_generated.h".
+set(mnn_root ${PROJECT_BINARY_DIR}/include/mnn_schema)
+add_custom_command(
+  OUTPUT ${mnn_root}/schema/mnn_generated.h
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --no-warnings -o ${mnn_root}/schema
+          ${CMAKE_CURRENT_SOURCE_DIR}/mnn.fbs
+  DEPENDS mnn.fbs)
+
+add_library(fg_mnn_schema INTERFACE ${mnn_root}/schema/mnn_generated.h)
+target_include_directories(fg_mnn_schema SYSTEM INTERFACE ${mnn_root})
+target_link_libraries(fg_mnn_schema INTERFACE flatbuffers::flatbuffers_shared)

@@ -27,6 +27,8 @@ add_test_suite(import fg_onnx_cases onnx)
 target_compile_definitions(test_import PRIVATE FG_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 add_test_suite(driver fg_driver)
+add_test_suite(mnn fg_driver fg_import)
+target_compile_definitions(test_mnn PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 find_program(GCC gcc REQUIRED)
 find_program(CLANG NAMES clang-19 clang REQUIRED)

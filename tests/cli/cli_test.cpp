@@ -276,7 +276,7 @@ TEST_F(Cli, BadInputHasStatus1AndNamesTheCause) {
   write_npy("i.npy", tensor("i64[1]{3}"));
   expect_refusal("dump absent.fb", 1, "absent.fb");
   expect_refusal("dump empty.onnx", 1, "empty.onnx");
-  expect_refusal("dump model.mnn", 1, "MNN");
+  expect_refusal("dump model.mnn", 1, "model.mnn");
   expect_refusal("dump dense.txt --cpu sandybridge", 1, "AVX2");
   expect_refusal("explain dense.txt typo", 1, "typo");
   expect_refusal("run dense.txt --output-dir out", 1, R"("x" f32[5,7])");

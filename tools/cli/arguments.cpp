@@ -74,6 +74,7 @@ void add_load_options(CLI::App& command, driver::LoadOptions& load) {
     load.constants.push_back(text);
   });
   command.add_option("--outputs", load.outputs, "Cut the model at these values")->type_name("NAME");
+  command.add_flag("--random-weights", load.random_weights, "Fill a stripped MNN model with seeded weights");
 }
 
 void add_pass_list(CLI::App& command, const std::string& flag, const std::string& help,

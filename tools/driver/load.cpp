@@ -7,6 +7,7 @@
 #include "driver/wording.h"
 #include "graph/file.h"
 #include "graph/quote.h"
+#include "import/mnn/mnn.h"
 #include "import/onnx/onnx.h"
 
 namespace fg::driver {
@@ -29,20 +30,25 @@ Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, c
   return tensors;
 }
 
-Loaded load_onnx(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
+Loaded load_foreign(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
+  const bool is_mnn = has_extension(path, ".mnn");
   Tensors tensors;
   // Listing the inputs takes a pass over the file.
   if (!options.inputs.empty() || !options.constants.empty() || !known.empty()) {
     std::vector<InputSlot> slots;
-    for (const ModelInput& input : onnx_inputs(path)) slots.push_back({input.name, input.dtype});
+    for (const ModelInput& input : is_mnn ? mnn_inputs(path) : onnx_inputs(path)) {
+      slots.push_back({input.name, input.dtype});
+    }
     tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
   }
+  const ImportOptions choices{.shapes = options.shapes,
+                              .dims = options.dims,
+                              .constants = tensors.constants,
+                              .examples = tensors.inputs,
+                              .outputs = options.outputs};
+  const MissingWeights missing = options.random_weights ? MissingWeights::Randomize : MissingWeights::Refuse;
   Loaded loaded{.inputs = tensors.inputs};
-  loaded.model.graphs.push_back(import_onnx(path, {.shapes = options.shapes,
-                                                   .dims = options.dims,
-                                                   .constants = tensors.constants,
-                                                   .examples = tensors.inputs,
-                                                   .outputs = options.outputs}));
+  loaded.model.graphs.push_back(is_mnn ? import_mnn(path, choices, missing) : import_onnx(path, choices));
   return loaded;
 }
 
@@ -104,12 +110,12 @@ Loaded specialize(Model model, const LoadOptions& options, const NamedTensors& k
 
 }  // namespace
 
-bool is_foreign(const std::string& path) { return has_extension(path, ".onnx"); }
+bool is_foreign(const std::string& path) {
+  return has_extension(path, ".onnx") || has_extension(path, ".mnn");
+}
 
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
-  if (has_extension(path, ".mnn"))
-    fail("cannot read {}: MNN models are not supported; use ONNX", quote(path));
-  if (is_foreign(path)) return load_onnx(path, options, known);
+  if (is_foreign(path)) return load_foreign(path, options, known);
   Model model = read_model(path);
   return in_context(quote(path), [&] { return specialize(std::move(model), options, known); });
 }

@@ -19,6 +19,8 @@ struct LoadOptions {
   std::map<std::string, Shape> shapes;
   std::map<std::string, int64_t> dims;
   std::vector<std::string> outputs;
+  /// Gives seeded weights to an MNN model that has been stripped of its own.
+  bool random_weights = false;
 };
 
 struct Loaded {

@@ -1,0 +1,78 @@
+#include "import/mnn/node.h"
+
+#include <algorithm>
+
+#include "graph/within.h"
+#include "import/convolve.h"
+
+namespace fg::importer::mnn {
+
+Node::Node(const Operation& operation, std::vector<LaidOut> inputs, const Context& context)
+    : operation_(&operation),
+      inputs_(std::move(inputs)),
+      context_(context),
+      output_layout_(inputs_.empty() ? Layout::NCHW : inputs_.front().layout) {}
+
+const LaidOut& Node::laid_out(int64_t place) const {
+  if (place >= input_count()) fail("input {} is missing", place);
+  return inputs_[place];
+}
+
+std::vector<Term> Node::inputs() const {
+  std::vector<Term> terms(inputs_.size());
+  std::ranges::transform(inputs_, terms.begin(), &LaidOut::term);
+  return terms;
+}
+
+Tensor Node::known(int64_t place) const {
+  const Term term = input(place);
+  return within([&] { return fmt::format("input {} must be known at compile time", place); },
+                [&] { return context_.evaluator->evaluate(term.id); });
+}
+
+Shape Node::known_integers(int64_t place) const {
+  // Lists of sizes and of axes are short, but a Slice has a length for each output.
+  constexpr int64_t kMaxLength = 1 << 12;
+  if (input(place).dtype() != DType::I32 || input(place).elements() > kMaxLength) {
+    fail("input {} must be a short list of integers, not {}", place, to_string(input(place).type()));
+  }
+  return known(place).to_integers();
+}
+
+int64_t Node::known_integer(int64_t place) const {
+  const Shape numbers = known_integers(place);
+  expect_length(numbers, 1, fmt::format("input {}", place));
+  return numbers.front();
+}
+
+Term Node::image() const {
+  if (input(0).rank() != 4 || input(0).elements() == 0) {
+    fail("the input must have four axes, none of them empty, not shape {}", to_string(input(0).shape()));
+  }
+  return convert_layout(input(0), layout(0), Layout::NHWC);
+}
+
+Term Node::from_image(Term image) const { return convert_layout(image, Layout::NHWC, layout(0)); }
+
+const wire::TensorFacts& Node::output_facts() const {
+  const wire::TensorFacts* facts = context_.model->tensors[operation_->outputs.front()].facts;
+  if (!is_static() || facts == nullptr || facts->blob() == nullptr) {
+    fail("it needs the shape of its output, which only a static model states");
+  }
+  return *facts;
+}
+
+Term convert_layout(Term x, Layout from, Layout to) {
+  if (x.rank() <= 2 || (from == Layout::NHWC) == (to == Layout::NHWC)) return x;
+  return to == Layout::NHWC ? to_channels_last(x) : to_channels_first(x);
+}
+
+Term is_true(Term x) { return cast(x, DType::Bool); }
+
+Term from_bool(Term x) { return cast(x, DType::I32); }
+
+void expect_length(const Shape& list, int64_t length, std::string_view name) {
+  if (std::ssize(list) != length) fail("{} must have {} entries, not {}", name, length, list.size());
+}
+
+}  // namespace fg::importer::mnn
