@@ -1,13 +1,18 @@
-"""ONNX Runtime and OpenVINO, with all their optimizations on and no copy of an input or output in a run."""
+"""The other runtimes, with all their optimizations on. Only MNN copies inputs and outputs in a run."""
 
 import statistics
+import tempfile
 import time
 from abc import ABC, abstractmethod
+from importlib import metadata
+from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import openvino
 
+from bench import mnn
 from bench.catalog import Model
 from bench.outputs import Arrays
 
@@ -87,4 +92,28 @@ class OpenVino(Peer):
         return [tensor.data.copy() for tensor in self.request.output_tensors]
 
 
+class Mnn(Peer):
+    name = "MNN"
+    version = metadata.version("MNN")
+
+    def __init__(self, model: Model, threads: int, converted: Path | None = None) -> None:
+        """Converts the model with the default options, unless it is given the converted file."""
+        graph = onnx.load(model.path, load_external_data=False).graph
+        inputs = {port.name: np.load(path) for port, path in zip(graph.input, model.input_paths, strict=True)}
+        self.input_names = list(inputs)
+        self.output_names = [port.name for port in graph.output]
+        with tempfile.TemporaryDirectory() as folder:
+            if converted is None:
+                converted = Path(folder) / "model.mnn"
+                mnn.convert(model.path, converted)
+            self.session = mnn.Session(converted, inputs, threads)
+
+    def run(self) -> None:
+        self.session.run()
+
+    def outputs(self) -> Arrays:
+        return self.session.outputs(self.output_names)
+
+
+# These run every model, and the ratios are taken against them.
 PEERS = (OnnxRuntime, OpenVino)

@@ -33,14 +33,16 @@ def dimension_options(model: Model) -> list[str | Path]:
     return repeat("--dim", [f"{name}={size}" for name, size in model.dimensions.items()])
 
 
-def run_options(model: Model, threads: int) -> list[str | Path]:
-    return [*repeat("--input", model.input_paths), "--threads", str(threads)]
+def run_options(model: Model, threads: int, names: Sequence[str] = ()) -> list[str | Path]:
+    """The inputs need their names where they are in another order, as after MNN's converter."""
+    named = [f"{name}={path}" for name, path in zip(names, model.input_paths, strict=False)]
+    return [*repeat("--input", named or model.input_paths), "--threads", str(threads)]
 
 
-def outputs(graph: Path, model: Model, threads: int) -> Arrays:
+def outputs(graph: Path, model: Model, threads: int, names: Sequence[str] = ()) -> Arrays:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        call("run", graph, *run_options(model, threads), "--output-dir", folder)
+        call("run", graph, *run_options(model, threads, names), "--output-dir", folder)
         return [np.load(folder / f"output_{index}.npy") for index, _ in enumerate(folder.iterdir())]
 
 

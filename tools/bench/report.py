@@ -50,7 +50,9 @@ def group_table(results: Sequence[Result], threads: int, runtimes: Sequence[str]
             rows.append([result.name, *[""] * len(runtimes), "failed", "", "", ""])
             continue
         timing = result.timings[threads]
-        times = [f"{timing.milliseconds[runtime]:.2f}" for runtime in runtimes]
+        times = [
+            f"{timing.milliseconds[name]:.2f}" if name in timing.milliseconds else "-" for name in runtimes
+        ]
         facts = [str(result.kernels), f"{result.optimize_seconds:.2f} s", f"{timing.error:.0e}"]
         rows.append([result.name, *times, f"{timing.ratio:.2f}x", *facts])
     mean = ["Geometric mean", *[""] * len(runtimes), mean_ratio(results, [threads]), "", "", ""]
@@ -62,7 +64,8 @@ def markdown(
 ) -> str:
     parts = [
         f"{cpu}; {', '.join(f'{name} {version}' for name, version in versions.items())}.\n"
-        "Times are milliseconds, in float32. The ratio is the faster peer's time over fuse-graph's.\n"
+        "Times are milliseconds, in float32. A dash marks a model that MNN refuses or gets wrong.\n"
+        "The ratio is the time of the faster of ONNX Runtime and OpenVINO over fuse-graph's.\n"
         "The error is fuse-graph's against ONNX Runtime, as a share of the largest output."
     ]
     for group in dict.fromkeys(result.group for result in results):

@@ -1,4 +1,4 @@
-"""Times fuse-graph beside ONNX Runtime and OpenVINO, and prints the table in Markdown.
+"""Times fuse-graph beside ONNX Runtime, OpenVINO and MNN, and prints the table in Markdown.
 
 Outputs are compared with ONNX Runtime's first. The runtimes then take turns for several rounds. Other work on
 the machine only ever adds time, so a runtime's figure is the lowest of its turns' medians.
@@ -18,8 +18,8 @@ from pathlib import Path
 
 from bench import catalog, program, report
 from bench.catalog import Model
-from bench.outputs import RunError, compare
-from bench.peers import PEERS
+from bench.outputs import Arrays, RunError, compare
+from bench.peers import PEERS, Mnn
 from bench.report import Result, Timing
 
 TURN_MS = 150
@@ -46,6 +46,17 @@ def take_turns(timers: Mapping[str, Callable[[int], float]], runs: int, rounds: 
     return {name: min(times) for name, times in medians.items()}
 
 
+def mnn_timers(model: Model, threads: int, wanted: Arrays) -> dict[str, Callable[[int], float]]:
+    """None if MNN refuses the model or gets it wrong. Its GELU is approximate, hence the wider tolerance."""
+    try:
+        peer = Mnn(model, threads)
+        compare(peer.outputs(), wanted, catalog.NETWORK_TOLERANCE)
+    except RunError as fault:
+        print(f"MNN is left out of {model.name}: {fault}", file=sys.stderr)
+        return {}
+    return {peer.name: peer.median_ms}
+
+
 def time_graph(graph: Path, model: Model, threads: int, rounds: int) -> Timing:
     ours = program.outputs(graph, model, threads)
     peers = [load(model, threads) for load in PEERS]
@@ -59,6 +70,7 @@ def time_graph(graph: Path, model: Model, threads: int, rounds: int) -> Timing:
 
     runs = max(FEWEST_RUNS, round(TURN_MS / peers[-1].median_ms(1)))
     timers: dict[str, Callable[[int], float]] = {peer.name: peer.median_ms for peer in peers}
+    timers |= mnn_timers(model, threads, wanted)
     timers[program.NAME] = partial(program.median_ms, graph, model, threads)
     times = take_turns(timers, runs, rounds)
     return Timing(times, min(times[peer.name] for peer in peers) / times[program.NAME], error)
@@ -91,7 +103,7 @@ def describe_cpu() -> str:
 def runtime_versions() -> dict[str, str]:
     command = ["git", "describe", "--always", "--dirty"]
     commit = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True).stdout.strip()
-    return {peer.name: peer.version for peer in PEERS} | {program.NAME: commit}
+    return {peer.name: peer.version for peer in (*PEERS, Mnn)} | {program.NAME: commit}
 
 
 def positive(text: str) -> int:

@@ -6,13 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import catalog, program
+from bench import catalog, mnn, program
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError, compare
-from bench.peers import OnnxRuntime
+from bench.peers import Mnn, OnnxRuntime
 
 DEFAULT_NAMES = ["resnet50", "mobilenet_v2", "minilm_128", "spellings"]
 THREADS = 2
+
+# MNN cannot convert the IsNaN that PyTorch exports in the other spellings of MiniLM.
+DEFAULT_MNN_NAMES = ["resnet50", "mobilenet_v2", "xenova_minilm"]
+MNN_WEIGHTS = {"float32": [], "float16": ["--fp16"], "8-bit": ["--weightQuantBits", "8"]}
 
 
 def optimize_directly(model: Model, source: Path, graph: Path) -> None:
@@ -38,15 +42,29 @@ def outputs_by_route(model: Model, route: str) -> Arrays:
         return program.outputs(graph, model, THREADS)
 
 
-def verify(model: Model) -> bool:
-    wanted = OnnxRuntime(model, THREADS).outputs()
+def error_against_onnx_runtime(model: Model, route: str) -> float:
+    return compare(outputs_by_route(model, route), OnnxRuntime(model, THREADS).outputs(), model.tolerance)
+
+
+def error_against_mnn(model: Model, weights: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        converted = Path(folder) / "model.mnn"
+        mnn.convert(model.path, converted, MNN_WEIGHTS[weights])
+        peer = Mnn(model, THREADS, converted)
+        return compare(
+            program.outputs(converted, model, THREADS, peer.input_names), peer.outputs(), model.tolerance
+        )
+
+
+def verify(model: Model, against_mnn: bool) -> bool:
+    measure = error_against_mnn if against_mnn else error_against_onnx_runtime
     passed = True
-    for route in ROUTES:
+    for variant in MNN_WEIGHTS if against_mnn else ROUTES:
         try:
-            verdict = f"ok, error {compare(outputs_by_route(model, route), wanted, model.tolerance):.1e}"
+            verdict = f"ok, error {measure(model, variant):.1e}"
         except RunError as fault:
             verdict, passed = f"FAILED: {fault}", False
-        print(f"{model.name:20} {route:15} {verdict}", flush=True)
+        print(f"{model.name:20} {variant:15} {verdict}", flush=True)
     return passed
 
 
@@ -55,12 +73,17 @@ def main() -> int:
     parser.add_argument(
         "names",
         nargs="*",
-        default=DEFAULT_NAMES,
         help=f"models or groups, as for ./dev bench (default: {' '.join(DEFAULT_NAMES)})",
     )
-    models = catalog.select(parser.parse_args().names)
+    parser.add_argument(
+        "--mnn",
+        action="store_true",
+        help=f"convert with MNN, and compare with its runtime (default: {' '.join(DEFAULT_MNN_NAMES)})",
+    )
+    arguments = parser.parse_args()
+    models = catalog.select(arguments.names or (DEFAULT_MNN_NAMES if arguments.mnn else DEFAULT_NAMES))
     catalog.export_missing(models)
-    verdicts = [verify(model) for model in models]
+    verdicts = [verify(model, arguments.mnn) for model in models]
     return 0 if all(verdicts) else 1
 
 
