@@ -49,3 +49,8 @@ include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
+
+option(FUSE_GRAPH_FUZZERS "Build the libFuzzer targets, as the preset `fuzz` does" OFF)
+if(FUSE_GRAPH_FUZZERS)
+  add_subdirectory(tests/fuzz)
+endif()

@@ -1,0 +1,12 @@
+# add_fuzzer(NAME dependency...): the program NAME_fuzzer. The preset `fuzz` instruments the libraries.
+function(add_fuzzer name)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
+  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN})
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+add_fuzzer(graph fg_driver)
+add_fuzzer(mnn fg_import)
+add_fuzzer(npy fg_driver)
+add_fuzzer(onnx fg_import)
+add_fuzzer(onnx_tensor fg_import)
