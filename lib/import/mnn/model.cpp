@@ -91,6 +91,10 @@ SourceModel read_model(const SharedBytes& file, Copier& copier) {
   for (const auto* stored : *net.operations()) {
     model.operations.push_back(read_operation(*stored, model, copier));
   }
+  for (const Operation& operation : model.operations) {
+    if (operation.stored->type() != wire::OperatorType::UnaryOp) continue;
+    for (const int64_t tensor : operation.inputs) model.tensors[tensor].feeds_unary_function = true;
+  }
   std::vector<Operation> others;
   for (Operation& operation : std::exchange(model.operations, {})) {
     (operation.is_source() ? model.operations : others).push_back(std::move(operation));

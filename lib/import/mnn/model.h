@@ -55,6 +55,7 @@ struct SourceTensor {
   std::string name;
   /// May be null.
   const wire::TensorFacts* facts = nullptr;
+  bool feeds_unary_function = false;
 };
 
 /// It points into the file.

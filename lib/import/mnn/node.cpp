@@ -55,7 +55,7 @@ Term Node::image() const {
 Term Node::from_image(Term image) const { return convert_layout(image, Layout::NHWC, layout(0)); }
 
 const wire::TensorFacts& Node::output_facts() const {
-  const wire::TensorFacts* facts = context_.model->tensors[operation_->outputs.front()].facts;
+  const wire::TensorFacts* facts = output().facts;
   if (!is_static() || facts == nullptr || facts->blob() == nullptr) {
     fail("it needs the shape of its output, which only a static model states");
   }

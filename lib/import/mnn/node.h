@@ -68,6 +68,7 @@ class Node {
   Layout output_layout() const { return output_layout_; }
   void set_output_layout(Layout layout) { output_layout_ = checked(layout); }
 
+  const SourceTensor& output() const { return context_.model->tensors[operation_->outputs.front()]; }
   bool is_static() const { return context_.model->is_static; }
   /// What a static model says of the first output. An Error for any other model.
   const wire::TensorFacts& output_facts() const;

@@ -80,11 +80,20 @@ int64_t count_groups(const Node& node, const wire::Filter& filter, int64_t chann
   return groups;
 }
 
-/// Keeps the variance of what passes through, making up for the half that a ReLU removes.
-StandIn stand_in_weights(const wire::Filter& filter, int64_t inputs) {
+/// Keeps the variance of what passes through the layer and its activation. A ReLU leaves a half of it, and
+/// the smooth ones, whose slope at zero is a half, leave a quarter.
+StandIn stand_in_weights(const Node& node, const wire::Filter& filter, int64_t inputs) {
   const double fan_in = static_cast<double>(inputs) * filter.size_y() * filter.size_x();
-  const double gain = filter.relu() || filter.relu6() ? 2 : 1;
+  const double gain = filter.relu() || filter.relu6() ? 2 : node.output().feeds_unary_function ? 4 : 1;
   return {.spread = std::sqrt(3 * gain / fan_in)};
+}
+
+/// A ReLU6 of one pixel is the hard sigmoid of a squeeze-and-excite gate. Its `+ 3` was stripped with the
+/// bias, and without it the gate stays shut.
+bool is_stripped_gate(const Node& node, const wire::Convolution& stored, int64_t channels) {
+  const auto lacks = [](const auto* list) { return list == nullptr || list->size() == 0; };
+  return lacks(stored.weights()) && lacks(stored.bias()) && lacks(stored.external()) &&
+         stored.filter()->relu6() && node.input(0).elements() == node.input(0).size(0) * channels;
 }
 
 /// The weights are stored in the node, or else are its inputs.
@@ -105,9 +114,11 @@ Layer read_layer(const Node& node, int64_t channels, bool is_transposed) {
       is_transposed ? Shape{channels, outputs / layer.groups} : Shape{outputs, channels / layer.groups};
   const auto [weights, bias] =
       node.weights().filter(stored, joined({matrix, {filter.size_y(), filter.size_x()}}), outputs,
-                            stand_in_weights(filter, channels / layer.groups));
+                            stand_in_weights(node, filter, channels / layer.groups));
   layer.weights = constant(node.builder(), weights);
-  if (bias) layer.bias = constant(node.builder(), *bias);
+  if (!bias) return layer;
+  const Term offsets = constant(node.builder(), *bias);
+  layer.bias = is_stripped_gate(node, stored, channels) ? offsets + 3.0 : offsets;
   return layer;
 }
 
