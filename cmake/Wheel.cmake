@@ -2,10 +2,11 @@
 
 # With the default preset's tools at hand, the wheel takes all of that preset's settings, and so finds its
 # objects in ccache. Paths in the compiler's command are made relative, so that any checkout will do.
+# $CXX does not tell what the user wants, since scikit-build-core always sets it.
 find_program(CLANG clang++-19)
 find_program(LLD ld.lld-19)
 find_program(CCACHE ccache)
-if(CLANG AND LLD AND CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+if(CLANG AND LLD AND CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER)
   file(READ ${CMAKE_CURRENT_SOURCE_DIR}/CMakePresets.json presets)
   string(JSON settings GET "${presets}" configurePresets 0 cacheVariables)
   string(JSON count LENGTH "${settings}")
@@ -18,6 +19,4 @@ if(CLANG AND LLD AND CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED E
   endforeach()
 endif()
 
-# pip puts these at the root of the environment, so the command finds its files as it does under /usr.
 set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
-set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib)
