@@ -24,18 +24,39 @@ bool is_broadcast(const Command& command) {
   return std::ranges::find(strides, 0) != strides.end();
 }
 
+/// The raster that makes a small operand from one constant, where its reader is a kernel of its own that
+/// would have it written out on every run. Exporters build masks and positions so, from tensors of zeros or
+/// ones.
+const Command* expansion_for(const Rewriter& rewriter, const Command& reader, ValueId operand) {
+  if (!reader.as<Scatter>() && !reader.as<Scan>() && !reader.as<Sort>()) return nullptr;
+  const Command* producer = rewriter.producer(operand);
+  if (producer == nullptr || !producer->as<Raster>() || producer->inputs.size() != 1) return nullptr;
+  return rewriter.known(producer->inputs.front()) && rewriter.type(operand).elements() <= kSmallElements
+             ? producer
+             : nullptr;
+}
+
+Tensor value_of(const Rewriter& rewriter, ValueId value) {
+  if (std::optional<Tensor> constant = rewriter.known(value)) return *std::move(constant);
+  const Command& raster = *rewriter.producer(value);
+  const Tensor source = rewriter.known(raster.inputs.front()).value();
+  return reference::evaluate(rewriter.graph(), raster, {&source, 1}).front();
+}
+
 std::optional<ValueId> fold(Rewriter& rewriter, const Command& command, int64_t& room) {
   const Graph& graph = rewriter.graph();
-  const auto is_constant = [&](ValueId input) { return graph[input].constant.has_value(); };
+  const auto is_constant = [&](ValueId input) {
+    return graph[input].constant || expansion_for(rewriter, command, input) != nullptr;
+  };
   if (!std::ranges::all_of(command.inputs, is_constant) || is_broadcast(command)) return std::nullopt;
 
   std::vector<Tensor> operands;
   int64_t read = 0;
   int64_t freed = 0;
   for (const ValueId input : command.inputs) {
-    operands.push_back(*graph[input].constant);
+    operands.push_back(value_of(rewriter, input));
     read += graph.type(input).elements();
-    if (rewriter.reads(input) == 1) freed += graph.type(input).elements();
+    if (graph[input].constant && rewriter.reads(input) == 1) freed += graph.type(input).elements();
   }
   const int64_t written = graph.type(command.output()).elements();
   if (written > std::max(kSmallElements, kMostGrowth * read) || written - freed > room) return std::nullopt;

@@ -145,6 +145,14 @@ TEST(FoldConstants, LeavesBroadcastsAndLargeGrowthToRunTime) {
   EXPECT_EQ(ops(fold_constants(parse_text("output pad(f32[2,2]{1}, after=[100000,100000])"))), "raster");
 }
 
+TEST(FoldConstants, SeesThroughTheSmallBroadcastsOfAScatterOrAScan) {
+  EXPECT_EQ(ops(after(fold_constants,
+                      "output scatter(broadcast(f32[1]{0}, [9]), i64[2]{1,5}, broadcast(f32[1]{3}, [2]))")),
+            "");
+  EXPECT_EQ(ops(after(fold_constants, "output scan_sum(broadcast(f32[1]{1}, [100]))")), "");
+  EXPECT_EQ(ops(after(fold_constants, "output scan_sum(broadcast(f32[1]{1}, [100000]))")), "raster scan_sum");
+}
+
 TEST(FoldConstants, StopsDoublingBeforeMemoryRunsOut) {
   Graph graph;
   Builder builder(graph);
