@@ -6,6 +6,7 @@
 #include <set>
 
 #include "../driver/support.h"
+#include "../import/model_file.h"
 #include "driver/inputs.h"
 #include "driver/npy.h"
 #include "graph/mapped_file.h"
@@ -134,6 +135,27 @@ TEST_F(Cli, AnInputThatDecidesAShapeIsFrozenFromItsFile) {
   expect_close("frozen/output_0.npy", "output_0.pb");
   succeed("check out.fb --against model.onnx --const shape=input_1.pb");
   succeed("check model.onnx --against out.fb --input input_0.pb input_1.pb");
+}
+
+TEST_F(Cli, AListOfSizesMakesGraphsThatShareTheirWeights) {
+  const ModelFile file("(float[batch,length,256] x, float[256,200] w) => (float y) { y = MatMul(x, w) }");
+  write_npy("w.npy", tensor("f32[256,200] random(1)"));
+  write_npy("x.npy", tensor("f32[2,40,256] random(2)"));
+  const std::string model = file.path() + " --const w=w.npy --dim batch=1,2 --dim length=";
+  for (const std::string command : {"optimize ", "import "}) {
+    succeed(command + model + "3,40,100 -o out.fb");
+    EXPECT_LT(std::filesystem::file_size("out.fb"), 1.2 * std::filesystem::file_size("w.npy")) << command;
+    succeed("run out.fb --input x.npy --output-dir saved");
+    succeed("run " + model + "3,40 --input x.npy --output-dir direct --reference");
+    expect_close("saved/output_0.npy", "direct/output_0.npy");
+  }
+  succeed("check out.fb --input x.npy --against " + model + "3,40,100");
+  EXPECT_THAT(succeed(model + "3,41 -o out.fb"), HasSubstr(R"(for "x" [2,41,256])"));
+  expect_refusal("run out.fb --input x.npy --output-dir saved", 1,
+                 R"(or "x" [2,41,256], but is given "x" [2,40,256])");
+  expect_refusal("dump " + model + "3,41 --input x.npy", 1, R"("length" must be 3 or 41, but is 40)");
+  expect_refusal("dump " + model + "3,", 2, "NAME=N[,N...]");
+  expect_refusal("dump " + model + "$(seq -s, 33)", 1, "more than 64 graphs");
 }
 
 TEST_F(Cli, OutputsCutsAModel) {

@@ -157,7 +157,7 @@ TEST_F(Loading, WrongInputsAreRefusedByName) {
   EXPECT_THAT(giving({"a=1.npy", "a=1.npy"}), refuses("given twice"));
   EXPECT_THAT(giving({"a=absent.npy"}), refuses("absent.npy"));
   EXPECT_THAT(giving({"long.npy", "1.npy"}), refuses(R"(but is given "a" [2])"));
-  EXPECT_THAT([] { difference({.dims = {{"batch", 1}}}); }, refuses("fixed shapes"));
+  EXPECT_THAT([] { difference({.dims = {{"batch", {1}}}}); }, refuses("fixed shapes"));
 }
 
 TEST_F(Loading, ShapesChooseAmongTheGraphsOfAFile) {

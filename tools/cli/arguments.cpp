@@ -22,17 +22,24 @@ std::optional<int64_t> parse_size(std::string_view text) {
   return size;
 }
 
-/// "1x3x224x224", or nothing for rank 0.
-std::optional<Shape> parse_shape(std::string_view text) {
+std::optional<Shape> parse_sizes(std::string_view text, char separator) {
   Shape shape;
   for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find('x', start), text.size());
+    const size_t end = std::min(text.find(separator, start), text.size());
     const std::optional<int64_t> size = parse_size(text.substr(start, end - start));
     if (!size) return std::nullopt;
     shape.push_back(*size);
     start = end + 1;
   }
   return shape;
+}
+
+/// "1x3x224x224", or nothing for rank 0.
+std::optional<Shape> parse_shape(std::string_view text) { return parse_sizes(text, 'x'); }
+
+/// "32,128,512"
+std::optional<Shape> parse_size_list(std::string_view text) {
+  return text.empty() ? std::nullopt : parse_sizes(text, ',');
 }
 
 /// An option that may be repeated, with one value each time.
@@ -66,7 +73,9 @@ void add_load_options(CLI::App& command, driver::LoadOptions& load) {
   command.add_option("--input", load.inputs, "A .npy or ONNX .pb tensor; unnamed files bind in order")
       ->type_name("[NAME=]FILE");
   add_assignments(command, "--shape", "NAME=1x3x224x224", "The shape of an input", parse_shape, load.shapes);
-  add_assignments(command, "--dim", "NAME=N", "The size of a symbolic dimension", parse_size, load.dims);
+  add_assignments(command, "--dim", "NAME=N[,N...]",
+                  "The size of a symbolic dimension; several make a graph for each", parse_size_list,
+                  load.dims);
   add_repeated(command, "--const", "NAME=FILE", "Freeze an input", [&](const std::string& text) {
     if (text.find('=') == std::string::npos) {
       throw CLI::ValidationError("--const", quote(text) + " is not of the form NAME=FILE");

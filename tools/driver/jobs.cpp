@@ -1,6 +1,7 @@
 #include "driver/jobs.h"
 
 #include "driver/seeded_inputs.h"
+#include "driver/weight_pool.h"
 #include "driver/wording.h"
 #include "graph/file.h"
 #include "graph/quote.h"
@@ -19,9 +20,13 @@ std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions&
                                      const CompileOptions& compiling, const std::string& output) {
   Model model = load(path, loading).model;
   std::vector<Optimized> results;
+  WeightPool weights;
   for (Graph& graph : model.graphs) {
     results.push_back(in_context(quote(path), [&] { return optimize(std::move(graph), compiling); }));
     graph = std::move(results.back().graph);
+    if (model.graphs.size() == 1) break;
+    weights.share(graph);
+    results.back().inputs = describe_inputs(graph);
   }
   write_model(model, output);
   return results;

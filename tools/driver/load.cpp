@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "driver/dimensions.h"
+#include "driver/weight_pool.h"
 #include "driver/wording.h"
 #include "graph/file.h"
 #include "graph/quote.h"
@@ -30,6 +32,33 @@ Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, c
   return tensors;
 }
 
+Model import_for_each_size(const std::string& path, const ForeignModel& source, const LoadOptions& options,
+                           const Tensors& tensors) {
+  std::map<std::string, Shape> given = options.shapes;
+  for (const NamedTensors* group : {&tensors.constants, &tensors.inputs}) {
+    for (const auto& [name, tensor] : *group) given.emplace(name, tensor.type().shape);
+  }
+  const std::vector<Sizes> all =
+      in_context(quote(path), [&] { return combinations(narrowed(options.dims, source.inputs, given)); });
+  Model model;
+  WeightPool weights;
+  for (const Sizes& sizes : all) {
+    model.graphs.push_back(source.import({.shapes = options.shapes,
+                                          .dims = sizes,
+                                          .constants = tensors.constants,
+                                          .examples = tensors.inputs,
+                                          .outputs = options.outputs}));
+    if (all.size() > 1) weights.share(model.graphs.back());
+  }
+  return model;
+}
+
+/// MNN has no symbolic dimensions to declare.
+ForeignModel open_mnn(const std::string& path, bool random_weights) {
+  const MissingWeights missing = random_weights ? MissingWeights::Randomize : MissingWeights::Refuse;
+  return {.import = [=](const ImportOptions& options) { return import_mnn(path, options, missing); }};
+}
+
 Loaded load_foreign(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
   const bool is_mnn = has_extension(path, ".mnn");
   Tensors tensors;
@@ -41,15 +70,8 @@ Loaded load_foreign(const std::string& path, const LoadOptions& options, const N
     }
     tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
   }
-  const ImportOptions choices{.shapes = options.shapes,
-                              .dims = options.dims,
-                              .constants = tensors.constants,
-                              .examples = tensors.inputs,
-                              .outputs = options.outputs};
-  const MissingWeights missing = options.random_weights ? MissingWeights::Randomize : MissingWeights::Refuse;
-  Loaded loaded{.inputs = tensors.inputs};
-  loaded.model.graphs.push_back(is_mnn ? import_mnn(path, choices, missing) : import_onnx(path, choices));
-  return loaded;
+  const ForeignModel source = is_mnn ? open_mnn(path, options.random_weights) : open_onnx(path);
+  return {.model = import_for_each_size(path, source, options, tensors), .inputs = tensors.inputs};
 }
 
 using NamedShapes = std::vector<std::pair<std::string, Shape>>;
@@ -119,6 +141,8 @@ Loaded load(const std::string& path, const LoadOptions& options, const NamedTens
   Model model = read_model(path);
   return in_context(quote(path), [&] { return specialize(std::move(model), options, known); });
 }
+
+std::string describe_inputs(const Graph& graph) { return describe(input_shapes(graph)); }
 
 Graph pick_graph(Model model, const NamedTensors& inputs) {
   return std::move(specialize(std::move(model), {}, inputs).model.graphs.front());

@@ -10,6 +10,9 @@
 
 namespace fg::driver {
 
+/// By the name of a dimension.
+using SizeLists = std::map<std::string, std::vector<int64_t>>;
+
 /// What a model leaves open. Only a foreign model has dimensions to size and values to cut at.
 struct LoadOptions {
   /// Each is "[NAME=]FILE".
@@ -17,7 +20,8 @@ struct LoadOptions {
   /// Inputs to freeze. Each is "NAME=FILE".
   std::vector<std::string> constants;
   std::map<std::string, Shape> shapes;
-  std::map<std::string, int64_t> dims;
+  /// Each combination of sizes is a graph.
+  SizeLists dims;
   std::vector<std::string> outputs;
   /// Gives seeded weights to an MNN model that has been stripped of its own.
   bool random_weights = false;
@@ -35,6 +39,9 @@ bool is_foreign(const std::string& path);
 
 /// The tensors in `known` serve for the inputs of those names that `options` gives no file for.
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known = {});
+
+/// The names and shapes of the inputs, which tell a file's graphs apart.
+std::string describe_inputs(const Graph& graph);
 
 /// The first graph that takes inputs of these shapes. An Error lists the shapes that the model takes.
 Graph pick_graph(Model model, const NamedTensors& inputs);

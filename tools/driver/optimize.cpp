@@ -71,12 +71,13 @@ passes::Program prepare(Graph graph, const CompileOptions& options) {
 
 std::string to_text(const Optimized& optimized) {
   return fmt::format(
-      "commands        {} -> {} ({})\n"
+      "{}commands        {} -> {} ({})\n"
       "memory traffic  {} -> {}\n"
       "arena           {}\n",
-      optimized.before.commands, optimized.after.commands,
-      counted(optimized.distinct_kernels, "distinct kernel"), format_bytes(optimized.before.traffic_bytes),
-      format_bytes(optimized.after.traffic_bytes), format_bytes(optimized.arena_bytes));
+      optimized.inputs.empty() ? "" : "for " + optimized.inputs + "\n", optimized.before.commands,
+      optimized.after.commands, counted(optimized.distinct_kernels, "distinct kernel"),
+      format_bytes(optimized.before.traffic_bytes), format_bytes(optimized.after.traffic_bytes),
+      format_bytes(optimized.arena_bytes));
 }
 
 }  // namespace fg::driver

@@ -27,6 +27,8 @@ struct Work {
 
 struct Optimized {
   Graph graph;
+  /// Which graph it is, where a file has several.
+  std::string inputs;
   Work before;
   Work after;
   size_t distinct_kernels = 0;

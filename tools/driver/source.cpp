@@ -109,7 +109,9 @@ Signature signature_of(const Graph& graph) {
 Source open_source(const std::string& path, const std::map<std::string, Shape>& shapes,
                    const std::map<std::string, int64_t>& dims) {
   if (has_extension(path, ".onnx")) return of_foreign(open_onnx(path), {.shapes = shapes, .dims = dims});
-  return of_graphs(path, load(path, {.shapes = shapes, .dims = dims}).model);
+  LoadOptions options{.shapes = shapes};
+  for (const auto& [name, size] : dims) options.dims[name] = {size};
+  return of_graphs(path, load(path, options).model);
 }
 
 }  // namespace fg::driver

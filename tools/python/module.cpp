@@ -112,8 +112,9 @@ nb::list run(driver::Session& session, const Arrays& arrays) {
   return outputs;
 }
 
-nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes, const Dims& dims,
-                  const std::vector<std::string>& outputs, const std::string& cpu) {
+nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes,
+                  const driver::SizeLists& dims, const std::vector<std::string>& outputs,
+                  const std::string& cpu) {
   const std::string from = path_of(path);
   const std::string to = path_of(output);
   nb::list summaries;
@@ -127,8 +128,8 @@ nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& 
   return summaries;
 }
 
-nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& shapes, const Dims& dims,
-                const Arrays& inputs) {
+nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& shapes,
+                const driver::SizeLists& dims, const Arrays& inputs) {
   const driver::CheckJob job{.path = path_of(path),
                              .against = path_of(against),
                              .loading = {.shapes = shapes, .dims = dims},
@@ -139,7 +140,7 @@ nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& s
 }
 
 std::vector<std::string> explain(const nb::bytes& path, const std::vector<std::string>& nodes,
-                                 const Shapes& shapes, const Dims& dims) {
+                                 const Shapes& shapes, const driver::SizeLists& dims) {
   const std::string file = path_of(path);
   return as_job([&] {
     const passes::Program program = driver::load_program(file, {.shapes = shapes, .dims = dims}, {});

@@ -43,6 +43,4 @@ std::vector<double> ModelFile::run(const std::vector<std::vector<double>>& input
   return reference::run(graph, tensors).at(output).to_doubles();
 }
 
-
-
 }  // namespace fg

@@ -31,6 +31,4 @@ class ModelFile {
   std::string folder_;
 };
 
-
-
 }  // namespace fg

@@ -12,6 +12,7 @@ from fuse_graph._native import Error
 Path: TypeAlias = str | os.PathLike[str]
 Shapes: TypeAlias = Mapping[str, Sequence[int]] | None
 Dims: TypeAlias = Mapping[str, int] | None
+DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None
 
 
 def encode(path: Path) -> bytes:
@@ -23,6 +24,11 @@ def encode(path: Path) -> bytes:
 
 def sizes(shapes: Shapes, dims: Dims) -> tuple[dict[str, list[int]], dict[str, int]]:
     return {name: list(shape) for name, shape in (shapes or {}).items()}, dict(dims or {})
+
+
+def size_lists(shapes: Shapes, dims: DimLists) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    lists = {name: np.atleast_1d(given).tolist() for name, given in (dims or {}).items()}
+    return sizes(shapes, None)[0], lists
 
 
 def dense(name: str, value: ArrayLike) -> NDArray[Any]:

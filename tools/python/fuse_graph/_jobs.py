@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from fuse_graph import _native
-from fuse_graph._arguments import Dims, Path, Shapes, arrays, encode, sizes
+from fuse_graph._arguments import DimLists, Path, Shapes, arrays, encode, size_lists
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,18 @@ def optimize(
     output: Path,
     *,
     shapes: Shapes = None,
-    dims: Dims = None,
+    dims: DimLists = None,
     outputs: Sequence[str] = (),
     cpu: str = "native",
 ) -> list[Summary]:
     """Writes the fused model to `output`, and returns a summary for each of its graphs.
 
     Args:
+        dims: A list of sizes makes a graph for each, over one copy of the weights.
         outputs: Cuts the model at these values.
         cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
     """
-    rows = _native.optimize(encode(path), encode(output), *sizes(shapes, dims), list(outputs), cpu)
+    rows = _native.optimize(encode(path), encode(output), *size_lists(shapes, dims), list(outputs), cpu)
     return [Summary(*row) for row in rows]
 
 
@@ -82,7 +83,7 @@ def check(
     against: Path = "",
     inputs: Mapping[str, ArrayLike] | None = None,
     shapes: Shapes = None,
-    dims: Dims = None,
+    dims: DimLists = None,
 ) -> CheckReport:
     """Compares each compiled kernel, and then the outputs, with the reference interpreter.
 
@@ -90,13 +91,15 @@ def check(
         against: The model that the file was made from, to compare with too.
         inputs: Those that are left out get seeded values.
     """
-    passed, text = _native.check(encode(path), encode(against), *sizes(shapes, dims), arrays(inputs or {}))
+    passed, text = _native.check(
+        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {})
+    )
     return CheckReport(passed, text)
 
 
-def explain(path: Path, *nodes: str, shapes: Shapes = None, dims: Dims = None) -> Explanation:
+def explain(path: Path, *nodes: str, shapes: Shapes = None, dims: DimLists = None) -> Explanation:
     """Says why values still go through memory: all of them, those at one node, or those between two."""
-    text, encoded = _native.explain(encode(path), list(nodes), *sizes(shapes, dims))
+    text, encoded = _native.explain(encode(path), list(nodes), *size_lists(shapes, dims))
     report = json.loads(encoded)
     boundaries = [
         Boundary(

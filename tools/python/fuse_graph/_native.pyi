@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 _Arrays: TypeAlias = dict[str, NDArray[Any]]
 _Shapes: TypeAlias = dict[str, list[int]]
 _Dims: TypeAlias = dict[str, int]
+_DimLists: TypeAlias = dict[str, list[int]]
 _Port: TypeAlias = tuple[str, str | None, tuple[int | str | None, ...] | None]
 
 version: str
@@ -21,9 +22,9 @@ class Session:
     def run(self, inputs: _Arrays, /) -> list[NDArray[Any]]: ...
 
 def optimize(
-    path: bytes, output: bytes, shapes: _Shapes, dims: _Dims, outputs: list[str], cpu: str, /
+    path: bytes, output: bytes, shapes: _Shapes, dims: _DimLists, outputs: list[str], cpu: str, /
 ) -> list[tuple[int, int, int, int, int]]: ...
 def check(
-    path: bytes, against: bytes, shapes: _Shapes, dims: _Dims, inputs: _Arrays, /
+    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, /
 ) -> tuple[bool, str]: ...
-def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _Dims, /) -> list[str]: ...
+def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _DimLists, /) -> list[str]: ...
