@@ -268,6 +268,26 @@ TEST(RotaryEmbedding, TurnsPairsAndLeavesTheRest) {
   EXPECT_THAT(turned(1), ElementsAre(-2, 1, 3, 4, 5));
 }
 
+TEST(ScatterElements, LeavesWhatSmallerIndicesDoNotReach) {
+  const ModelFile file(
+      R"((float[2,3] x, int64[1,2] i, float[1,2] u) => (float y) { y = ScatterElements(x, i, u) })");
+  EXPECT_THAT(file.run({counting(6), {-1, 0}, {10, 20}}), ElementsAre(1, 20, 3, 10, 5, 6));
+}
+
+TEST(ScatterND, ChecksEachCoordinateAgainstItsOwnAxis) {
+  const ModelFile file(R"((float[2,3] x, int64[1,2] i, float[1] u) => (float y) { y = ScatterND(x, i, u) })");
+  EXPECT_THAT(file.run({counting(6), {-1, -3}, {10}}), ElementsAre(1, 2, 3, 10, 5, 6));
+  EXPECT_THROW(file.run({counting(6), {0, 4}, {10}}), Error);
+}
+
+TEST(MaxUnpool, PutsEachMaximumBackWhereItWas) {
+  const ModelFile file(R"((float[1,2,3] x) => (float y) {
+    top, where = MaxPool<kernel_shape = [2], strides = [2]>(x)
+    shape = Shape(x)
+    y = MaxUnpool<kernel_shape = [2], strides = [2]>(top, where, shape) })");
+  EXPECT_THAT(file.run({{1, 2, 9, 5, 4, 9}}), ElementsAre(0, 2, 0, 5, 0, 0));
+}
+
 TEST(AffineGrid, AndGridSampleMirrorAnImage) {
   const ModelFile file(R"((float[1,1,2,3] x) => (float y)
     <float[1,2,3] theta = {-1, 0, 0, 0, 1, 0}, int64[4] size = {1, 1, 2, 3}> {

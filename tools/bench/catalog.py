@@ -65,6 +65,14 @@ MODELS = [
     Model("resnet18_batch3", "extra"),
     Model("minilm_77", "extra"),
     Model("encoder_4096", "extra"),
+    # Published models, with their trained weights.
+    Model("resnet50_a1", "pretrained"),
+    Model("vit_base", "pretrained"),
+    Model("bert_base_uncased", "pretrained"),
+    Model("gpt2", "pretrained"),
+    Model("whisper_tiny_encoder", "pretrained"),
+    Model("detr_resnet50", "pretrained"),
+    Model("wav2vec2_base", "pretrained"),
 ]
 
 GROUPS = list(dict.fromkeys(model.group for model in MODELS))

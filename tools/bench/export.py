@@ -12,7 +12,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
-from bench import catalog, chains, networks
+from bench import catalog, chains, networks, pretrained
 from bench.catalog import Model
 
 DOWNLOADS = {"xenova_minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
@@ -29,7 +29,7 @@ def write_model(model: Model, path: Path) -> list[NDArray[np.generic]]:
         shutil.copyfile(huggingface_hub.hf_hub_download(*DOWNLOADS[model.name]), path)
         tokens = networks.tokens(model.dimensions["sequence_length"])
         return [tokens[value.name].numpy() for value in onnx.load(path).graph.input]
-    network = networks.NETWORKS[model.name.removesuffix(".dynamo")]()
+    network = (networks.NETWORKS | pretrained.NETWORKS)[model.name.removesuffix(".dynamo")]()
     torch.onnx.export(
         network.module,
         tuple(network.inputs.values()),
