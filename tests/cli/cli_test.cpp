@@ -154,6 +154,7 @@ TEST_F(Cli, AListOfSizesMakesGraphsThatShareTheirWeights) {
   expect_refusal("run out.fb --input x.npy --output-dir saved", 1,
                  R"(or "x" [2,41,256], but is given "x" [2,40,256])");
   expect_refusal("dump " + model + "3,41 --input x.npy", 1, R"("length" must be 3 or 41, but is 40)");
+  expect_refusal("export out.fb -o out.c", 1, "graphs for 4 shapes");
   expect_refusal("dump " + model + "3,", 2, "NAME=N[,N...]");
   expect_refusal("dump " + model + "$(seq -s, 33)", 1, "more than 64 graphs");
 }

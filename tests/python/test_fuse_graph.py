@@ -153,6 +153,12 @@ def test_optimize_check_and_explain(tmp_path):
     assert first.code in str(fuse_graph.explain(fused, first.writers[-1]))
 
 
+def test_a_list_of_sizes_makes_a_graph_for_each(dense, tmp_path):
+    assert len(fuse_graph.optimize(dense, tmp_path / "dense.fb", dims={"rows": [3, 40]})) == 2
+    assert fuse_graph.check(tmp_path / "dense.fb", against=dense, dims={"rows": 3})
+    assert_dense(fuse_graph.load(tmp_path / "dense.fb"), rows(40))
+
+
 def test_check_finds_a_difference(tmp_path):
     for number in (1, 2):
         (tmp_path / f"{number}.txt").write_text(f"input x: f32[4]\ny = add(x, {number})\noutput y")

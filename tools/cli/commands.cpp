@@ -173,7 +173,14 @@ ExitStatus export_command(const Arguments& arguments) {
   driver::CompileOptions options = compile_options(arguments);
   // C source is for any CPU, and so is the same wherever it is written.
   if (!files.is_library) options.target = {};
-  driver::export_program(driver::load_program(arguments.path, arguments.load, options), options, files);
+  driver::Loaded loaded = driver::load(arguments.path, arguments.load);
+  const passes::Program program = in_file(arguments, [&] {
+    if (loaded.model.graphs.size() > 1)
+      fail("it has graphs for {} shapes, and an export holds one; choose it with --shape",
+           loaded.model.graphs.size());
+    return driver::prepare(first_graph(loaded), options);
+  });
+  driver::export_program(program, options, files);
   print_result(fmt::format("{}\n{}\n", escape(files.code_path), escape(files.header_path)));
   return ExitStatus::Success;
 }
