@@ -38,7 +38,7 @@ target_compile_definitions(test_export PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-gr
 add_dependencies(test_export fuse-graph)
 
 find_package(nlohmann_json REQUIRED)
-add_test_suite(cli fg_driver nlohmann_json::nlohmann_json)
+add_test_suite(cli fg_driver fg_onnx_cases nlohmann_json::nlohmann_json)
 target_compile_definitions(test_cli PRIVATE FUSE_GRAPH="$<TARGET_FILE:fuse-graph>"
                                             FLATC="$<TARGET_FILE:flatbuffers::flatc>"
                                             ONNX_TEST_DATA="${ONNX_TEST_DATA}"

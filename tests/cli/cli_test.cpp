@@ -6,10 +6,10 @@
 #include <set>
 
 #include "../driver/support.h"
-#include "../import/model_file.h"
 #include "driver/inputs.h"
 #include "driver/npy.h"
 #include "graph/mapped_file.h"
+#include "model_file.h"
 #include "reference/compare.h"
 
 namespace fg::driver {
