@@ -1,6 +1,7 @@
 #include "import/mnn/mnn.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "graph/infer.h"
@@ -19,13 +20,13 @@ namespace {
 Shape unread_tensors(const SourceModel& model) {
   Shape tensors;
   std::vector<bool> is_settled(model.tensors.size());
-  for (auto operation = model.operations.rbegin(); operation != model.operations.rend(); ++operation) {
-    if (operation->is_source()) break;
-    for (auto tensor = operation->outputs.rbegin(); tensor != operation->outputs.rend(); ++tensor) {
-      if (!is_settled[*tensor]) tensors.push_back(*tensor);
-      is_settled[*tensor] = true;
+  for (const Operation& operation : std::views::reverse(model.operations)) {
+    if (operation.is_source()) break;
+    for (const int64_t tensor : std::views::reverse(operation.outputs)) {
+      if (!is_settled[tensor]) tensors.push_back(tensor);
+      is_settled[tensor] = true;
     }
-    for (const int64_t tensor : operation->inputs) is_settled[tensor] = true;
+    for (const int64_t tensor : operation.inputs) is_settled[tensor] = true;
   }
   std::ranges::reverse(tensors);
   return tensors;
