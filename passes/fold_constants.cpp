@@ -24,11 +24,11 @@ bool is_broadcast(const Command& command) {
   return std::ranges::find(strides, 0) != strides.end();
 }
 
-/// The raster that makes a small operand from one constant, where its reader is a kernel of its own that
-/// would have it written out on every run. Exporters build masks and positions so, from tensors of zeros or
-/// ones.
+/// The raster that makes a small operand from one constant, for a reader that a broadcast may not sink
+/// through. Exporters build masks and positions so, from grids of indices and tensors of zeros or ones.
 const Command* expansion_for(const Rewriter& rewriter, const Command& reader, ValueId operand) {
-  if (!reader.as<Scatter>() && !reader.as<Scan>() && !reader.as<Sort>()) return nullptr;
+  if (!reader.as<Gather>() && !reader.as<Scatter>() && !reader.as<Scan>() && !reader.as<Sort>())
+    return nullptr;
   const Command* producer = rewriter.producer(operand);
   if (producer == nullptr || !producer->as<Raster>() || producer->inputs.size() != 1) return nullptr;
   return rewriter.known(producer->inputs.front()) && rewriter.type(operand).elements() <= kSmallElements

@@ -145,7 +145,8 @@ TEST(FoldConstants, LeavesBroadcastsAndLargeGrowthToRunTime) {
   EXPECT_EQ(ops(fold_constants(parse_text("output pad(f32[2,2]{1}, after=[100000,100000])"))), "raster");
 }
 
-TEST(FoldConstants, SeesThroughTheSmallBroadcastsOfAScatterOrAScan) {
+TEST(FoldConstants, SeesThroughSmallBroadcastsThatCannotSink) {
+  EXPECT_EQ(ops(after(fold_constants, "output gather(f32[3]{4,5,6}, broadcast(i64[1]{2}, [6]))")), "");
   EXPECT_EQ(ops(after(fold_constants,
                       "output scatter(broadcast(f32[1]{0}, [9]), i64[2]{1,5}, broadcast(f32[1]{3}, [2]))")),
             "");
