@@ -91,6 +91,27 @@ int64_t flops_of(const Graph& body) {
   return flops;
 }
 
+/// Of a table, a gather touches only what it picks.
+int64_t bytes_of(const Graph& body) {
+  std::vector<int64_t> read(body.values.size());
+  for (size_t place = body.commands.size(); place-- > 0;) {
+    const Command& command = body.commands[place];
+    const int64_t wanted = read[index_of(command.output())];
+    for (const ValueId input : command.inputs) {
+      const int64_t whole = body.type(input).bytes();
+      const bool picks = command.as<Gather>() != nullptr && input == command.inputs[0];
+      const int64_t part = picks ? body.type(command.output()).bytes()
+                           : command.as<Raster>() != nullptr && wanted > 0 ? wanted
+                                                                           : whole;
+      read[index_of(input)] = std::min(whole, read[index_of(input)] + part);
+    }
+  }
+  int64_t bytes = 0;
+  for (const Port& input : body.inputs) bytes += read[index_of(input.value)];
+  for (const Port& output : body.outputs) bytes += body.type(output.value).bytes();
+  return bytes;
+}
+
 }  // namespace
 
 Program plan_program(Graph graph, const kernel::Target& target) {
@@ -111,12 +132,13 @@ Program plan_program(Graph graph, const kernel::Target& target) {
     const kernel::Kernel* kernel = plans.find(*command.as<Plugin>(), argument_layouts(command, storage));
     const auto [number, is_new] = numbers.try_emplace(kernel, program.kernels.size());
     if (is_new) program.kernels.push_back(*kernel);
-    Step& step = program.steps.emplace_back(
-        Step{.command = place, .kernel = number->second, .flops = flops_of(*command.as<Plugin>()->body)});
+    Step& step = program.steps.emplace_back(Step{.command = place,
+                                                 .kernel = number->second,
+                                                 .flops = flops_of(*command.as<Plugin>()->body),
+                                                 .bytes = bytes_of(*command.as<Plugin>()->body)});
     for (const auto* values : {&command.inputs, &command.outputs}) {
       for (const ValueId value : *values) {
         step.buffers.push_back(storage.locations[index_of(value)]);
-        step.bytes += program.graph.type(value).bytes();
       }
     }
     step.buffers.push_back({.byte_offset = storage.shared_offsets[place]});

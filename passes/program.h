@@ -24,7 +24,7 @@ struct Step {
   size_t kernel = 0;
   /// The kernel's arguments, then its shared scratch.
   std::vector<Location> buffers;
-  /// The arithmetic that the body calls for, and the size of its arguments.
+  /// The arithmetic that the body calls for, and the bytes that it reads and writes.
   int64_t flops = 0;
   int64_t bytes = 0;
 };

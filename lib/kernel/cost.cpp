@@ -133,6 +133,8 @@ struct Traffic {
   double kept = 0;
   /// What the tiles touch before they come back to the same bytes.
   double sweep = 0;
+  /// Regions may touch the same bytes, so the array can be smaller than `distinct`.
+  double array = 0;
   /// Whether a GEMM has paid for the first touch.
   bool is_streamed = false;
 };
@@ -157,6 +159,8 @@ double memory_cycles(std::span<const TileClass> classes, const Target& target) {
           sweep *= static_cast<double>(axis.extent);
         }
       }
+      total.array =
+          std::max(total.array, footprint.reach_bytes * count / static_cast<double>(region.tiles()));
       total.sweep = std::max(total.sweep, sweep);
       total.touched += footprint.bytes * count;
       total.distinct += footprint.bytes * count / repeats;
@@ -173,8 +177,8 @@ double memory_cycles(std::span<const TileClass> classes, const Target& target) {
     if (total.is_streamed) {
       cycles += again * again_byte / 2;
     } else {
-      cycles += total.distinct * passing_byte_cycles(total.distinct, target) + total.kept * kNearByte +
-                again * std::max(kNearByte, again_byte);
+      cycles += total.distinct * passing_byte_cycles(std::min(total.distinct, total.array), target) +
+                total.kept * kNearByte + again * std::max(kNearByte, again_byte);
     }
   }
   return cycles;

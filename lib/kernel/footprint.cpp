@@ -49,6 +49,14 @@ Reach reach_of(const Address& address, Steps steps) {
   return reach;
 }
 
+int64_t tile_reach(const Affine& index) {
+  int64_t reach = 0;
+  for (const auto& [axis, stride] : index.terms()) {
+    if (is_tile_axis(axis) || is_bound_axis(axis)) reach += std::max<int64_t>(stride, 0) * (axis.extent - 1);
+  }
+  return reach;
+}
+
 Steps steps_within(const Stage& stage, const Address& address) {
   const auto* gemm = std::get_if<Gemm>(&stage);
   if (gemm == nullptr) return {};
@@ -83,6 +91,9 @@ std::map<Buffer, Footprint> footprints(std::span<const Stage> stages) {
                std::min(total.low, reach.low), std::max(total.high, reach.high)};
       Footprint& footprint = result[address.buffer];
       footprint.bytes = total.bytes;
+      const int64_t last = reach.high + tile_reach(address.index);
+      footprint.reach_bytes =
+          std::max(footprint.reach_bytes, static_cast<double>((last + 1) * size_of(address.buffer.dtype)));
       for (const Affine::Term& term : address.index.terms()) {
         if (is_tile_axis(term.axis) && !footprint.moves_along(term.axis))
           footprint.tile_axes.push_back(term.axis.id);

@@ -13,6 +13,8 @@ struct Footprint {
   /// In whole cache lines, with a surcharge for each start of a run.
   double bytes = 0;
   std::vector<AxisId> tile_axes;
+  /// From the buffer's start to the last byte that any tile touches.
+  double reach_bytes = 0;
 
   bool moves_along(Axis tile_axis) const;
 };

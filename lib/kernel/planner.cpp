@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "kernel/cost.h"
@@ -18,6 +19,9 @@ namespace {
 /// Beyond what its boxes call for. LLVM takes about a millisecond for every twenty.
 constexpr size_t kMostExpressions = 6000;
 
+/// The search judges a tiling by one region, so its favourite may not build.
+constexpr size_t kSizesTried = 3;
+
 /// Gives the tile sizes to try for one group of roots, in order.
 using SizeSource = std::function<std::vector<Shape>(const Tiling&)>;
 
@@ -29,7 +33,9 @@ int64_t count_of(const Graph& body) {
 
 std::string kind_of(const Graph& body) {
   if (count_of<Conv>(body) > 0) return "conv";
-  if (count_of<Matmul>(body) > 1 && count_of<Reduce>(body) > 0) return "attention";
+  const bool has_exp =
+      std::ranges::find(body.commands, Op{Elementwise{Function::Exp}}, &Command::op) != body.commands.end();
+  if (count_of<Matmul>(body) > 1 && count_of<Reduce>(body) > 0 && has_exp) return "attention";
   if (count_of<Matmul>(body) > 0) return "matmul";
   if (count_of<Pool>(body) > 0) return "pool";
   if (count_of<Reduce>(body) > 0) return "reduce";
@@ -117,7 +123,7 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
   if (has_ordered_command(body)) return plan_ordered(body, target, layouts);
   const Dataflow flow = lower(body, layouts, target);
   const SizeSource search = [](const Tiling& tiling) {
-    std::vector<Shape> sizes = tiling.search();
+    std::vector<Shape> sizes = tiling.search(kSizesTried);
     // One tile meets no border between tiles, so it builds if anything does.
     sizes.push_back(tiling.axes());
     return sizes;
@@ -136,6 +142,32 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
     }
   }
   return best;
+}
+
+std::vector<std::vector<int64_t>> promising_schedules(const Graph& body, const Target& target, size_t most) {
+  if (check_size(body) || has_ordered_command(body)) return {};
+  const Dataflow flow = lower(body, {}, target);
+  std::multimap<double, std::vector<int64_t>> ranked;
+  for (int64_t choices = 0; choices <= kAllChoices; ++choices) {
+    // By group of roots, since every rank meets the same groups in the same order.
+    std::vector<std::vector<Shape>> searched;
+    for (size_t rank = 0; rank < most; ++rank) {
+      size_t group = 0;
+      const SizeSource pick = [&](const Tiling& tiling) -> std::vector<Shape> {
+        if (group == searched.size()) searched.push_back(tiling.search(most));
+        const std::vector<Shape>& sizes = searched[group++];
+        return {rank < sizes.size() ? sizes[rank] : tiling.axes()};
+      };
+      const std::optional<Plan> plan = build_plan(body, flow, choices, target, pick);
+      if (plan && !is_too_long(*plan, body, flow)) ranked.emplace(plan->cycles, plan->schedule);
+    }
+  }
+  std::vector<std::vector<int64_t>> schedules;
+  for (const auto& [cycles, schedule] : ranked) {
+    if (schedules.size() < most && std::ranges::find(schedules, schedule) == schedules.end())
+      schedules.push_back(schedule);
+  }
+  return schedules;
 }
 
 std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,

@@ -30,7 +30,10 @@ using Decision = std::variant<Plan, Refusal>;
 /// empty if all are dense.
 Decision plan(const Graph& body, const Target& target, std::span<const View> layouts = {});
 
-/// The same with no search, if `schedule` fits the body and the target.
+/// Up to `most` schedules for `body` that are worth timing, the most promising first.
+std::vector<std::vector<int64_t>> promising_schedules(const Graph& body, const Target& target, size_t most);
+
+/// As `plan`, with no search, if `schedule` fits the body and the target.
 std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
                                       std::span<const int64_t> schedule, std::span<const View> layouts = {});
 

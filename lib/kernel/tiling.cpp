@@ -16,7 +16,6 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr double kCostOfARegion = 0.002;
 /// A line search gives up after this many sizes in a row that are no better.
 constexpr int kPatience = 3;
-constexpr size_t kFinalists = 3;
 
 Shape find_axes(const Dataflow& flow, std::span<const NodeId> roots) {
   const int64_t count = flow[roots.front()].type.elements();
@@ -71,12 +70,12 @@ class Search {
     }
   }
 
-  std::vector<Shape> finalists() const {
+  std::vector<Shape> finalists(size_t most) const {
     std::multimap<double, Shape> ranked;
     for (const auto& [sizes, cycles] : tried_) ranked.emplace(cycles, sizes);
     std::vector<Shape> best;
     for (const auto& [cycles, sizes] : ranked) {
-      if (best.size() < kFinalists && cycles < kNever) best.push_back(sizes);
+      if (best.size() < most && cycles < kNever) best.push_back(sizes);
     }
     return best;
   }
@@ -131,12 +130,12 @@ std::optional<std::vector<Tile>> Tiling::build(const Shape& sizes) const {
   return tiles;
 }
 
-std::vector<Shape> Tiling::search() const {
+std::vector<Shape> Tiling::search(size_t most) const {
   Search search(axes_, [this](const Shape& sizes) { return estimate(sizes); });
   // Bands of whole rows and strips of whole columns lie in different valleys.
   search.descend(axes_, true);
   search.descend(axes_, false);
-  return search.finalists();
+  return search.finalists(most);
 }
 
 /// From the one region with the most tiles.

@@ -21,8 +21,8 @@ class Tiling {
   /// A Tile for each region, unless there would be too many.
   std::optional<std::vector<Tile>> build(const Shape& sizes) const;
 
-  /// A few tile sizes, the most promising first.
-  std::vector<Shape> search() const;
+  /// Up to `most` tile sizes, the most promising first.
+  std::vector<Shape> search(size_t most) const;
 
  private:
   double estimate(const Shape& sizes) const;

@@ -262,6 +262,14 @@ TEST_F(Cli, BenchReportsItsFigures) {
               1e-9);
 }
 
+TEST_F(Cli, ATunedFileIsStillRight) {
+  write_file(
+      "wide.txt",
+      "input x: f32[96,64]  y = matmul(x, f32[64,160] random(1))  output sub(y, reduce_max(y, [1])), x");
+  succeed("wide.txt --tune -o tuned.fb");
+  EXPECT_THAT(succeed("check tuned.fb --against wide.txt"), HasSubstr("passed"));
+}
+
 TEST_F(Cli, PrintAfterGoesToStandardError) {
   const Result result = shell("./fuse-graph dump dense.txt --format json --print-after fuse");
   EXPECT_THAT(result.err, AllOf(HasSubstr("# after fuse"), HasSubstr("plugin")));

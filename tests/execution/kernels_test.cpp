@@ -4,10 +4,12 @@
 
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "execute.h"
 #include "graph/error.h"
 #include "graph/text.h"
+#include "kernel/planner.h"
 #include "reference/reference.h"
 #include "test_support/tensors.h"
 
@@ -173,6 +175,14 @@ TEST(Kernels, AnyScheduleGivesTheRightResult) {
                                        schedule)))
         << schedule;
   }
+}
+
+TEST(Kernels, TuningHasSeveralSchedulesToChooseFrom) {
+  const Graph body = parse_text("input a: f32[200,64], b: f32[64,160]  output exp(matmul(a, b))");
+  const std::vector<std::vector<int64_t>> schedules = kernel::promising_schedules(body, {}, 5);
+  EXPECT_EQ(std::set(schedules.begin(), schedules.end()).size(), 5);
+  for (const std::vector<int64_t>& schedule : schedules)
+    EXPECT_EQ(kernel::plan_as_scheduled(body, {}, schedule).value().schedule, schedule);
 }
 
 TEST(Kernels, ABodyThatThePlannerRefusesIsSplit) {

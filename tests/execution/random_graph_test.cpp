@@ -1,12 +1,15 @@
 // FUSE_GRAPH_SEEDS=FIRST:COUNT runs other seeds than the quick slice.
 #include "test_support/random_graph.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
 #include "execute.h"
 #include "graph/text.h"
+#include "guarded_run.h"
 #include "reference/reference.h"
+#include "shrink.h"
 #include "test_support/tensors.h"
 
 namespace fg::test {
@@ -29,13 +32,33 @@ driver::CompileOptions options_of(uint64_t seed) {
   return options;
 }
 
+std::vector<Tensor> run_on(int threads, const driver::Executable& executable,
+                           std::span<const Tensor> inputs) {
+  std::vector<Tensor> outputs = executable.allocate_outputs();
+  std::vector<const void*> from;
+  std::vector<void*> to;
+  for (const Tensor& input : inputs) from.push_back(input.bytes().data());
+  for (Tensor& output : outputs) to.push_back(output.writable().data());
+  EXPECT_FALSE(runtime::Executor(executable.make_plan(), std::make_shared<runtime::ThreadPool>(threads))
+                   .run(from, to));
+  return outputs;
+}
+
 testing::AssertionResult holds_for(const RandomGraph& sample, const driver::CompileOptions& options) try {
-  const passes::Program program = driver::prepare(sample.graph, options);
-  const std::vector<Tensor> got = driver::Executable(program, options, 1).run(sample.inputs);
+  const driver::Executable executable(driver::prepare(sample.graph, options), options, 1);
+  const std::vector<Tensor> got = executable.run(sample.inputs);
   if (testing::AssertionResult result = agree(got, reference::run(sample.graph, sample.inputs)); !result)
     return result;
-  return identical(driver::Executable(program, options, 3).run(sample.inputs), got)
-         << " between 1 and 3 threads";
+  for (const Guard guard : {Guard::Before, Guard::After}) {
+    if (testing::AssertionResult result = identical(guarded_run(executable, sample.inputs, guard), got);
+        !result)
+      return result << " between guard pages";
+  }
+  for (const int threads : {2, 7}) {
+    if (testing::AssertionResult result = identical(run_on(threads, executable, sample.inputs), got); !result)
+      return result << " on " << threads << " threads";
+  }
+  return testing::AssertionSuccess();
 } catch (const std::exception& error) {
   return testing::AssertionFailure() << error.what();
 }
@@ -51,9 +74,25 @@ TEST_P(RandomGraphs, AgreeWithTheReferenceOnAnyNumberOfThreads) {
   for (uint64_t seed = first + count * GetParam() / kShards;
        seed < first + count * (GetParam() + 1) / kShards; ++seed) {
     const RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
-    EXPECT_TRUE(holds_for(sample, options_of(seed))) << "seed " << seed << ":\n"
-                                                     << to_text(sample.graph, Constants::Elided);
+    const driver::CompileOptions options = options_of(seed);
+    if (holds_for(sample, options)) continue;
+    const RandomGraph least =
+        shrink(sample, [&](const RandomGraph& part) { return !holds_for(part, options); });
+    ADD_FAILURE() << "seed " << seed << ": " << holds_for(least, options).message() << "\n"
+                  << to_text(least.graph, Constants::Elided);
   }
+}
+
+TEST(Shrinking, KeepsOnlyWhatTheFailureNeeds) {
+  const Graph graph =
+      parse_text("input x: f32[4,4]  a = exp(neg(x))  output abs(add(matmul(a, a), x)), tanh(a)");
+  const auto has_matmul = [](const RandomGraph& part) {
+    return std::ranges::any_of(part.graph.commands,
+                               [](const Command& command) { return command.as<Matmul>() != nullptr; });
+  };
+  const RandomGraph least = shrink({graph, seeded_inputs(graph)}, has_matmul);
+  EXPECT_EQ(least.graph.commands.size(), 1);
+  EXPECT_TRUE(has_matmul(least));
 }
 
 INSTANTIATE_TEST_SUITE_P(Shard, RandomGraphs, testing::Range(uint64_t{0}, kShards));

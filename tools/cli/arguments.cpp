@@ -121,9 +121,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     if (function != import_command) add_compile_options(*command, arguments);
     return command;
   };
-  for (CLI::App* writer :
-       {add("optimize", optimize_command, "Fuse and compile a graph, and write it (the default)"),
-        add("import", import_command, "Write the unfused command graph")}) {
+  CLI::App* optimize =
+      add("optimize", optimize_command, "Fuse and compile a graph, and write it (the default)");
+  optimize->add_flag("--tune", arguments.tune, "Choose schedules by timing them on this machine");
+  for (CLI::App* writer : {optimize, add("import", import_command, "Write the unfused command graph")}) {
     writer->add_option("-o,--output", arguments.output, "The file to write")->type_name("OUT.fb")->required();
   }
 

@@ -33,6 +33,7 @@ struct Arguments {
   std::string against;
   std::vector<std::string> nodes;
   std::optional<int> runs;
+  bool tune = false;
   bool reference = false;
   bool profile = false;
   bool json = false;

@@ -74,9 +74,11 @@ void save_reproducer(const driver::Reproducer& reproducer, const Arguments& argu
 }  // namespace
 
 ExitStatus optimize_command(const Arguments& arguments) {
+  std::optional<driver::Tuning> tuning;
+  if (arguments.tune) tuning = {arguments.threads, show_progress};
   std::string summary;
-  for (const driver::Optimized& optimized :
-       driver::optimize_file(arguments.path, arguments.load, compile_options(arguments), arguments.output)) {
+  for (const driver::Optimized& optimized : driver::optimize_file(
+           arguments.path, arguments.load, compile_options(arguments), arguments.output, tuning)) {
     summary += to_text(optimized);
   }
   print_result(summary);

@@ -28,8 +28,30 @@ double median(std::vector<double> times) {
   return std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]);
 }
 
-std::vector<StepProfile> profile(const Executable& executable, std::span<const Tensor> inputs,
-                                 std::span<Tensor> outputs, int runs) {
+std::string profile_table(std::span<const StepProfile> profiles, const Peaks& peaks,
+                          const passes::Program& program) {
+  std::string table =
+      fmt::format("{:>4}  {:<15} {:>8} {:>6} {:>8} {:>5} {:>7} {:>5}  {:<21} {}\n", "step", "kernel", "ms",
+                  "share", "GFLOP/s", "peak", "GB/s", "peak", "output", "nodes");
+  for (size_t step = 0; step < profiles.size(); ++step) {
+    const auto& [median_ms, share, gflop_per_second, gb_per_second] = profiles[step];
+    table +=
+        fmt::format("{:>4}  {:<15} {:>8.3f} {:>5.1f}% {:>8.1f} {:>4.0f}% {:>7.1f} {:>4.0f}%  {:<21} {}\n",
+                    step, kernel_of(program, step), median_ms, 100 * share, gflop_per_second,
+                    100 * gflop_per_second / peaks.gflop_per_second, gb_per_second,
+                    100 * gb_per_second / peaks.gb_per_second,
+                    to_string(program.graph.type(command_of(program, step).output())),
+                    quoted_list(nodes_of(program, step), 1));
+  }
+  table += fmt::format("peaks: {:.1f} GFLOP/s in multiply-adds, {:.1f} GB/s in a copy through memory\n",
+                       peaks.gflop_per_second, peaks.gb_per_second);
+  return table;
+}
+
+}  // namespace
+
+std::vector<StepProfile> profile(const Executable& executable, std::span<const Tensor> inputs, int runs) {
+  std::vector<Tensor> outputs = executable.allocate_outputs();
   const std::vector<passes::Step>& steps = executable.program().steps;
   std::vector<double> seconds(steps.size());
   const runtime::Observer timer = runtime::step_timer(seconds);
@@ -50,21 +72,6 @@ std::vector<StepProfile> profile(const Executable& executable, std::span<const T
   return profiles;
 }
 
-std::string profile_table(std::span<const StepProfile> profiles, const passes::Program& program) {
-  std::string table = fmt::format("{:>4}  {:<15} {:>8} {:>6} {:>8} {:>7}  {:<21} {}\n", "step", "kernel",
-                                  "ms", "share", "GFLOP/s", "GB/s", "output", "nodes");
-  for (size_t step = 0; step < profiles.size(); ++step) {
-    const auto& [median_ms, share, gflop_per_second, gb_per_second] = profiles[step];
-    table += fmt::format("{:>4}  {:<15} {:>8.3f} {:>5.1f}% {:>8.1f} {:>7.1f}  {:<21} {}\n", step,
-                         kernel_of(program, step), median_ms, 100 * share, gflop_per_second, gb_per_second,
-                         to_string(program.graph.type(command_of(program, step).output())),
-                         quoted_list(nodes_of(program, step), 1));
-  }
-  return table;
-}
-
-}  // namespace
-
 BenchReport bench(const Executable& executable, std::span<const Tensor> inputs, const BenchOptions& options) {
   std::vector<Tensor> outputs = executable.allocate_outputs();
   const auto run = [&] { executable.run_into(inputs, outputs); };
@@ -81,12 +88,14 @@ BenchReport bench(const Executable& executable, std::span<const Tensor> inputs, 
                      .min_ms = std::ranges::min(times),
                      .threads = executable.threads(),
                      .runs = runs};
-  if (options.profile) report.profile = profile(executable, inputs, outputs, runs);
+  if (!options.profile) return report;
+  report.profile = profile(executable, inputs, runs);
+  report.peaks = measure_peaks(report.threads, jit::target_for(jit::find_machine()).vector_bytes);
   return report;
 }
 
 std::string to_text(const BenchReport& report, const passes::Program& program) {
-  return (report.profile ? profile_table(*report.profile, program) : "") +
+  return (report.profile ? profile_table(*report.profile, report.peaks, program) : "") +
          fmt::format("median {:.4g} ms, fastest {:.4g} ms, over {} of {} on {}; loaded in {:.0f} ms\n",
                      report.median_ms, report.min_ms, counted(report.runs, "run"),
                      counted(program.steps.size(), "kernel"), counted(report.threads, "thread"),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "driver/executable.h"
+#include "driver/peaks.h"
 
 namespace fg::driver {
 
@@ -33,7 +34,11 @@ struct BenchReport {
   /// For each step, if asked for. It comes from further runs, so that its clocks do not slow the figures
   /// above.
   std::optional<std::vector<StepProfile>> profile;
+  /// Measured with the profile.
+  Peaks peaks;
 };
+
+std::vector<StepProfile> profile(const Executable& executable, std::span<const Tensor> inputs, int runs);
 
 /// Times whole runs after a warm-up, into output tensors that are reused.
 BenchReport bench(const Executable& executable, std::span<const Tensor> inputs, const BenchOptions& options);

@@ -53,9 +53,6 @@ struct CheckReport {
   bool passed() const;
 };
 
-/// Told of each comparison before it starts.
-using Progress = std::function<void(const std::string& activity)>;
-
 /// Runs the executable once. Each kernel is compared with the reference of its body, on the very bytes that
 /// the kernel read, and then the outputs with the reference of each baseline.
 CheckReport check(const Executable& executable, const NamedTensors& inputs,

@@ -30,11 +30,12 @@ class Executable {
                 const runtime::Observer& observer = {}) const;
   std::vector<Tensor> allocate_outputs() const;
 
+  /// The steps with their code, which lives as long as the executable.
+  runtime::Plan make_plan() const;
+
  private:
   /// For each kernel.
   using GemmTables = std::vector<std::vector<std::shared_ptr<const runtime::GemmEntry>>>;
-
-  runtime::Plan make_plan() const;
 
   passes::Program program_;
   jit::CompiledKernels code_;

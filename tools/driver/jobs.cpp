@@ -17,12 +17,13 @@ LoadOptions options_for(const std::string& path, const CheckJob& job) {
 }  // namespace
 
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
-                                     const CompileOptions& compiling, const std::string& output) {
+                                     const CompileOptions& compiling, const std::string& output,
+                                     const std::optional<Tuning>& tuning) {
   Model model = load(path, loading).model;
   std::vector<Optimized> results;
   WeightPool weights;
   for (Graph& graph : model.graphs) {
-    results.push_back(in_context(quote(path), [&] { return optimize(std::move(graph), compiling); }));
+    results.push_back(in_context(quote(path), [&] { return optimize(std::move(graph), compiling, tuning); }));
     graph = std::move(results.back().graph);
     if (model.graphs.size() == 1) break;
     weights.share(graph);

@@ -11,7 +11,8 @@ namespace fg::driver {
 
 /// Optimizes each graph of the file, and writes them to `output`. The results hold no graphs.
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
-                                     const CompileOptions& compiling, const std::string& output);
+                                     const CompileOptions& compiling, const std::string& output,
+                                     const std::optional<Tuning>& tuning = {});
 
 passes::Program load_program(const std::string& path, const LoadOptions& loading,
                              const CompileOptions& compiling);

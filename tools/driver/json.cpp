@@ -77,6 +77,8 @@ std::string to_json(const BenchReport& report, const passes::Program& program) {
                {"threads", report.threads},
                {"runs", report.runs}};
   if (!report.profile) return print(json);
+  json["peak_gflop_per_s"] = report.peaks.gflop_per_second;
+  json["peak_gb_per_s"] = report.peaks.gb_per_second;
   Json& kernels = json["kernels"] = Json::array();
   for (const StepProfile& profile : *report.profile) {
     Json& entry = kernels.emplace_back(step_json(program, kernels.size()));

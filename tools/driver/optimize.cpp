@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "driver/tune.h"
 #include "driver/wording.h"
 #include "jit/compile.h"
 #include "passes/pipeline.h"
@@ -49,9 +50,10 @@ Work work_of(const passes::Program& program) {
 
 }  // namespace
 
-Optimized optimize(Graph graph, const CompileOptions& options) {
+Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning) {
   Optimized optimized{.before = work_of(graph)};
   optimized.graph = run_passes(std::move(graph), options);
+  if (tuning) optimized.graph = tune(std::move(optimized.graph), options, *tuning);
   const passes::Program program = passes::plan_program(optimized.graph, options.target);
   jit::precompile(program.kernels, options.target, options.machine);
   optimized.after = work_of(program);

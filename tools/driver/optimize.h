@@ -35,8 +35,16 @@ struct Optimized {
   int64_t arena_bytes = 0;
 };
 
+/// Told what starts next, in a long job.
+using Progress = std::function<void(const std::string& activity)>;
+
+struct Tuning {
+  int threads = 1;
+  Progress progress;
+};
+
 /// Also compiles every kernel, for any machine, so that a graph that cannot be compiled is never saved.
-Optimized optimize(Graph graph, const CompileOptions& options);
+Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning = {});
 
 /// Optimizes the graph first, unless it holds plugins already and the options ask nothing of the passes.
 passes::Program prepare(Graph graph, const CompileOptions& options);

@@ -1,0 +1,110 @@
+#include "guarded_run.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <deque>
+
+#include "graph/error.h"
+
+namespace fg::test {
+namespace {
+
+constexpr int kNanByte = 0xff;
+
+class GuardedBuffer {
+ public:
+  GuardedBuffer(int64_t bytes, Guard guard) : bytes_(bytes), mapped_(round_up(bytes, kPage) + 2 * kPage) {
+    mapping_ = static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    ensure(mapping_ != MAP_FAILED &&
+               mprotect(mapping_ + kPage, mapped_ - 2 * kPage, PROT_READ | PROT_WRITE) == 0,
+           "a test has memory");
+    data_ = guard == Guard::Before ? mapping_ + kPage : mapping_ + mapped_ - kPage - bytes;
+    std::memset(data_, kNanByte, bytes);
+  }
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+  ~GuardedBuffer() { munmap(mapping_, mapped_); }
+
+  std::span<std::byte> bytes() const { return {data_, static_cast<size_t>(bytes_)}; }
+
+ private:
+  static inline const int64_t kPage = sysconf(_SC_PAGESIZE);
+
+  int64_t bytes_;
+  int64_t mapped_;
+  std::byte* mapping_ = nullptr;
+  std::byte* data_ = nullptr;
+};
+
+/// From the first element to the end of the last.
+int64_t bytes_spanned(const passes::Program& program, ValueId value) {
+  const View& layout = program.layouts[index_of(value)];
+  if (element_count(layout.shape) == 0) return 0;
+  int64_t last = 0;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis)
+    last += (layout.shape[axis] - 1) * layout.strides[axis];
+  return (last + 1) * size_of(program.graph.type(value).dtype);
+}
+
+void run_step(const passes::Program& program, const passes::Step& step, const runtime::Step& code,
+              std::span<std::byte* const> homes, Guard guard) {
+  const Command& command = program.graph.commands[step.command];
+  const kernel::Kernel& kernel = program.kernels[step.kernel];
+  std::deque<GuardedBuffer> buffers;
+  for (const auto* values : {&command.inputs, &command.outputs}) {
+    for (const ValueId value : *values) {
+      const std::byte* home = homes[buffers.size()];
+      const std::span<std::byte> copy = buffers.emplace_back(bytes_spanned(program, value), guard).bytes();
+      std::copy_n(home, copy.size(), copy.begin());
+    }
+  }
+  buffers.emplace_back(kernel.shared_bytes, guard);
+  std::vector<void*> pointers;
+  for (const GuardedBuffer& buffer : buffers) pointers.push_back(buffer.bytes().data());
+
+  const GuardedBuffer scratch(kernel.scratch_bytes, guard);
+  int32_t fault = 0;
+  int64_t first = 0;
+  for (const int64_t tiles : code.phases) {
+    for (int64_t tile = first + tiles; tile-- > first;) {
+      std::ranges::fill(scratch.bytes(), std::byte{kNanByte});
+      code.function(pointers.data(), scratch.bytes().data(), code.gemms.data(), tile, tile + 1, &fault);
+    }
+    first += tiles;
+  }
+  if (fault != 0) fail("an index is out of range");
+  for (size_t place = command.inputs.size(); place + 1 < buffers.size(); ++place)
+    std::ranges::copy(buffers[place].bytes(), homes[place]);
+}
+
+}  // namespace
+
+std::vector<Tensor> guarded_run(const driver::Executable& executable, std::span<const Tensor> inputs,
+                                Guard guard) {
+  const passes::Program& program = executable.program();
+  std::vector<Tensor> outputs = executable.allocate_outputs();
+  for (Tensor& output : outputs) std::ranges::fill(output.writable(), std::byte{kNanByte});
+  const GuardedBuffer arena(program.arena_bytes, guard);
+  const auto start_of = [&](const passes::Location& location) -> const std::byte* {
+    switch (location.space) {
+      case passes::Location::Space::Input: return inputs[location.number].bytes().data();
+      case passes::Location::Space::Output: return outputs[location.number].bytes().data();
+      case passes::Location::Space::Constant:
+        return program.graph.values[location.number].constant->bytes().data();
+      case passes::Location::Space::Arena: break;
+    }
+    return arena.bytes().data();
+  };
+  const runtime::Plan plan = executable.make_plan();
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    std::vector<std::byte*> homes;
+    for (const passes::Location& location : program.steps[step].buffers)
+      homes.push_back(const_cast<std::byte*>(start_of(location)) + location.byte_offset);
+    run_step(program, program.steps[step], plan.steps[step], homes, guard);
+  }
+  return outputs;
+}
+
+}  // namespace fg::test
