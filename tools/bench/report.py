@@ -12,6 +12,7 @@ class Timing:
     milliseconds: dict[str, float]  # By runtime.
     ratio: float  # The faster peer's time over fuse-graph's.
     error: float  # Of fuse-graph against ONNX Runtime, as a share of the largest output.
+    peak_share: float  # fuse-graph's arithmetic, as a share of what multiply-adds alone could do in its time.
 
 
 @dataclass
@@ -43,19 +44,19 @@ def mean_ratio(results: Sequence[Result], thread_counts: Iterable[int]) -> str:
 
 
 def group_table(results: Sequence[Result], threads: int, runtimes: Sequence[str]) -> str:
-    heading = ["Model", *runtimes, "Ratio", "Kernels", "Optimize", "Error"]
+    heading = ["Model", *runtimes, "Ratio", "Of peak", "Kernels", "Optimize", "Error"]
     rows = []
     for result in results:
         if result.failure:
-            rows.append([result.name, *[""] * len(runtimes), "failed", "", "", ""])
+            rows.append([result.name, *[""] * len(runtimes), "failed", "", "", "", ""])
             continue
         timing = result.timings[threads]
         times = [
             f"{timing.milliseconds[name]:.2f}" if name in timing.milliseconds else "-" for name in runtimes
         ]
         facts = [str(result.kernels), f"{result.optimize_seconds:.2f} s", f"{timing.error:.0e}"]
-        rows.append([result.name, *times, f"{timing.ratio:.2f}x", *facts])
-    mean = ["Geometric mean", *[""] * len(runtimes), mean_ratio(results, [threads]), "", "", ""]
+        rows.append([result.name, *times, f"{timing.ratio:.2f}x", f"{timing.peak_share:.0%}", *facts])
+    mean = ["Geometric mean", *[""] * len(runtimes), mean_ratio(results, [threads]), "", "", "", ""]
     return table([heading, *rows, mean])
 
 

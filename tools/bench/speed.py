@@ -16,7 +16,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from bench import catalog, program, report
+from bench import catalog, chart, program, report
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError, compare
 from bench.peers import PEERS, Mnn
@@ -73,7 +73,8 @@ def time_graph(graph: Path, model: Model, threads: int, rounds: int) -> Timing:
     timers |= mnn_timers(model, threads, wanted)
     timers[program.NAME] = partial(program.median_ms, graph, model, threads)
     times = take_turns(timers, runs, rounds)
-    return Timing(times, min(times[peer.name] for peer in peers) / times[program.NAME], error)
+    ratio = min(times[peer.name] for peer in peers) / times[program.NAME]
+    return Timing(times, ratio, error, program.floor_ms(graph, model, threads) / times[program.NAME])
 
 
 def measure(model: Model, thread_counts: Sequence[int], rounds: int) -> Result:
@@ -125,6 +126,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     parser.add_argument("--rounds", type=positive, default=4, help="turns for each runtime (default: 4)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures to FILE")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first group's ratios as SVG")
     return parser.parse_args()
 
 
@@ -135,6 +137,9 @@ def main() -> int:
     cpu, versions = describe_cpu(), runtime_versions()
     results = [measure(model, arguments.threads, arguments.rounds) for model in models]
     print(report.markdown(results, arguments.threads, cpu, versions))
+    if arguments.chart:
+        first = [result for result in results if result.group == results[0].group]
+        arguments.chart.write_text(chart.svg(first, arguments.threads))
     if arguments.json:
         figures = {"cpu": cpu, "versions": versions, "results": [asdict(result) for result in results]}
         arguments.json.write_text(json.dumps(figures, indent=2) + "\n")
