@@ -4,11 +4,15 @@
 
 #include "jit/emit_context.h"
 #include "jit/emit_nest.h"
+#include "kernel/prefetch.h"
 
 namespace fg::jit {
 namespace {
 
 using llvm::Value;
+
+/// Small stages have no loops, and scheduling one basic block takes time in the square of its length.
+constexpr size_t kStagesPerBlock = 24;
 
 llvm::Function* declare_kernel(llvm::Module& module, const std::string& name) {
   llvm::IRBuilder<> types(module.getContext());
@@ -37,20 +41,36 @@ void emit_gemm(EmitContext& context, const kernel::Gemm& gemm, size_t depth) {
                });
 }
 
-void emit_tile(EmitContext& context, const kernel::Region& region, Value* number) {
+/// From `first`, as many as go in one block.
+void emit_stages(EmitContext& context, const kernel::Region& region, size_t first,
+                 const kernel::Prefetches& prefetches) {
+  for (size_t place = first; place < std::min(region.stages.size(), first + kStagesPerBlock); ++place) {
+    const kernel::Stage& stage = region.stages[place];
+    context.begin_stage(stage);
+    if (const auto* nest = std::get_if<kernel::Nest>(&stage)) {
+      emit_nest(
+          context, *nest,
+          place == prefetches.stage ? std::span(prefetches.addresses) : std::span<const kernel::Address>());
+    } else {
+      emit_gemm(context, std::get<kernel::Gemm>(stage), 0);
+    }
+  }
+}
+
+void emit_tile(EmitContext& context, const llvm::Function& function, const kernel::Region& region,
+               Value* number) {
   llvm::IRBuilderBase& builder = context.builder();
   for (size_t place = region.axes.size(); place-- > 0;) {
     Value* extent = builder.getInt64(region.axes[place].extent);
     context.set_axis(region.axes[place].id, place == 0 ? number : builder.CreateURem(number, extent));
     if (place > 0) number = builder.CreateUDiv(number, extent);
   }
-  for (const kernel::Stage& stage : region.stages) {
-    context.begin_stage(stage);
-    if (const auto* nest = std::get_if<kernel::Nest>(&stage)) {
-      emit_nest(context, *nest);
-    } else {
-      emit_gemm(context, std::get<kernel::Gemm>(stage), 0);
-    }
+  const kernel::Prefetches prefetches = kernel::plan_prefetches(region, context.target());
+  emit_stages(context, region, 0, prefetches);
+  for (size_t first = kStagesPerBlock; first < region.stages.size(); first += kStagesPerBlock) {
+    // Always true, but LLVM cannot tell, and so keeps the blocks apart.
+    context.when(builder.CreateICmpNE(function.getArg(kEnd), builder.getInt64(-first)),
+                 [&] { emit_stages(context, region, first, prefetches); });
   }
 }
 
@@ -66,7 +86,7 @@ void emit_region(EmitContext& context, const llvm::Function& function, const ker
   Value* end = clamped(kEnd, llvm::Intrinsic::smin, region.tiles());
   context.when(builder.CreateICmpSLT(begin, end), [&] {
     context.loop(begin, end, 1, nullptr, [&](Value* number, Value* /*carried*/) {
-      emit_tile(context, region, number);
+      emit_tile(context, function, region, number);
       return nullptr;
     });
   });

@@ -13,6 +13,7 @@ using llvm::Value;
 
 /// Up to this stride, it is cheaper to load every element and shuffle than to pick them one by one.
 constexpr int64_t kNarrowStride = 4;
+constexpr int64_t kCacheLine = 64;
 
 template <typename Source>
 llvm::SmallVector<int> shuffle_mask(int64_t width, Source source_of_lane) {
@@ -203,6 +204,16 @@ void emit_store(EmitContext& context, const Block& block, Steps values) {
     value = spread(builder, value, block.width);
   }
   Accessor(context, block).store(values);
+}
+
+void emit_prefetch(EmitContext& context, const Block& block) {
+  IRBuilderBase& builder = context.builder();
+  for (int64_t byte = 0; byte < block.active * size_of(block.dtype); byte += kCacheLine) {
+    Value* line = builder.CreateConstGEP1_64(builder.getInt8Ty(), block.pointer, byte);
+    builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {line->getType()},
+                            {line, /*writes=*/builder.getInt32(0), /*locality=*/builder.getInt32(2),
+                             /*data=*/builder.getInt32(1)});
+  }
 }
 
 Value* emit_gather(EmitContext& context, const Block& block, Value* offsets) {

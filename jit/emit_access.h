@@ -25,6 +25,8 @@ struct Block {
 /// Reads no element outside the bounds of the active lanes. The other lanes are zero.
 Steps emit_load(EmitContext& context, const Block& block);
 void emit_store(EmitContext& context, const Block& block, Steps values);
+/// Of a contiguous block, into the second-level cache.
+void emit_prefetch(EmitContext& context, const Block& block);
 /// Loads from a vector of `offsets` past the block's first step.
 llvm::Value* emit_gather(EmitContext& context, const Block& block, llvm::Value* offsets);
 

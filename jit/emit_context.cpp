@@ -87,9 +87,12 @@ llvm::Value* EmitContext::index(const Affine& index) {
 void EmitContext::begin_stage(const kernel::Stage& stage) {
   bases_.clear();
   pointers_.clear();
-  kernel::for_each_address(stage, [&](const kernel::Address& address, bool /*written*/) {
-    if (!bases_.contains(address.buffer)) bases_[address.buffer] = base_pointer(address.buffer);
-  });
+  kernel::for_each_address(
+      stage, [&](const kernel::Address& address, bool /*written*/) { use_buffer(address.buffer); });
+}
+
+void EmitContext::use_buffer(const kernel::Buffer& buffer) {
+  if (!bases_.contains(buffer)) bases_[buffer] = base_pointer(buffer);
 }
 
 llvm::Value* EmitContext::pointer(const kernel::Address& address) {

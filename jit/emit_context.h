@@ -41,6 +41,7 @@ class EmitContext {
   llvm::Value* index(const Affine& index);
   /// Loads the base pointers of a stage's buffers, ahead of its loops.
   void begin_stage(const kernel::Stage& stage);
+  void use_buffer(const kernel::Buffer& buffer);
   llvm::Value* pointer(const kernel::Address& address);
 
   void call_gemm(const kernel::Gemm& gemm);

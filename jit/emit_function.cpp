@@ -87,11 +87,9 @@ Value* emit_cast(IRBuilderBase& builder, Value* x, DType from, DType to) {
   return is_signed_integer(from) ? builder.CreateSIToFP(x, type) : builder.CreateUIToFP(x, type);
 }
 
-/// The first select is x86's own max or min. The second folds away where `b` is a constant.
+/// The inner select is x86's own max or min. The outer folds away where `b` is a constant.
 Value* float_extreme(IRBuilderBase& builder, Value* takes_b, Value* a, Value* b) {
-  Value* ordered = builder.CreateSelect(takes_b, b, a);
-  const auto* known = llvm::dyn_cast<llvm::Constant>(b);
-  return known != nullptr && !known->isNaN() ? ordered : builder.CreateSelect(is_nan(builder, b), b, ordered);
+  return builder.CreateSelect(is_nan(builder, b), b, builder.CreateSelect(takes_b, b, a));
 }
 
 Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands) {

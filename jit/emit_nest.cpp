@@ -17,10 +17,11 @@ using llvm::Value;
 
 class NestEmitter {
  public:
-  NestEmitter(EmitContext& context, const kernel::Nest& nest)
+  NestEmitter(EmitContext& context, const kernel::Nest& nest, std::span<const kernel::Address> prefetches)
       : context_(context),
         builder_(context.builder()),
         nest_(nest),
+        prefetches_(prefetches),
         axes_(nest.loops),
         lanes_(lane_axis(nest)),
         values_(nest.expressions.size()) {
@@ -62,6 +63,7 @@ class NestEmitter {
 
   Value* emit_rest(size_t depth, Value* total) {
     if (depth < axes_.size()) return emit_loops(depth, total);
+    for (const kernel::Address& address : prefetches_) emit_prefetch(context_, block_at(address));
     if (nest_.reduction) return accumulate(total);
     for (const kernel::Store& store : nest_.stores) {
       Block block = block_at(store.address);
@@ -256,6 +258,7 @@ class NestEmitter {
   EmitContext& context_;
   llvm::IRBuilderBase& builder_;
   const kernel::Nest& nest_;
+  std::span<const kernel::Address> prefetches_;
   /// The loops, then the reduction's axes.
   std::vector<Axis> axes_;
   std::optional<Axis> lanes_;
@@ -270,8 +273,9 @@ class NestEmitter {
 
 }  // namespace
 
-void emit_nest(EmitContext& context, const kernel::Nest& nest) {
-  NestEmitter(context, nest).emit_inside(0, nullptr);
+void emit_nest(EmitContext& context, const kernel::Nest& nest, std::span<const kernel::Address> prefetches) {
+  for (const kernel::Address& address : prefetches) context.use_buffer(address.buffer);
+  NestEmitter(context, nest, prefetches).emit_inside(0, nullptr);
 }
 
 }  // namespace fg::jit

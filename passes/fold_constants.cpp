@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "passes/rewrite.h"
+#include "passes/work.h"
 #include "reference/reference.h"
 
 namespace fg::passes {
@@ -16,6 +17,9 @@ constexpr int64_t kMostGrowth = 2;
 /// Results that each double their operands would still fill the memory, so the constants together may grow
 /// by only their own number of elements, and this many more.
 constexpr int64_t kSpareElements = 1 << 26;
+
+/// A few seconds of the reference. Kernels do more than that far sooner.
+constexpr int64_t kMostFlops = int64_t{1} << 33;
 
 bool is_broadcast(const Command& command) {
   const auto* raster = command.as<Raster>();
@@ -49,6 +53,7 @@ std::optional<ValueId> fold(Rewriter& rewriter, const Command& command, int64_t&
     return graph[input].constant || expansion_for(rewriter, command, input) != nullptr;
   };
   if (!std::ranges::all_of(command.inputs, is_constant) || is_broadcast(command)) return std::nullopt;
+  if (flops_of(graph, command) > kMostFlops) return std::nullopt;
 
   std::vector<Tensor> operands;
   int64_t read = 0;

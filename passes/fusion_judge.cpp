@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
 #include "kernel/cost.h"
 #include "passes/outline.h"
 
@@ -73,8 +72,10 @@ const Estimate& FusionJudge::estimate(SetId id) {
   if (known != estimates_.end() && known->second.is_searched) return known->second;
   const Verdict verdict = search(*plugin_of((*sets_)[id]).as<Plugin>()->body);
   const auto* found = std::get_if<Estimate>(&verdict);
-  ensure(found != nullptr || known != estimates_.end(), "the planner takes every fusion set");
-  if (known == estimates_.end()) return estimates_[id] = *found;
+  // A plain set was never planned, and its code may be too long. It then has no schedule, and is split at
+  // load.
+  if (known == estimates_.end())
+    return estimates_[id] = found != nullptr ? *found : Estimate{.is_searched = true};
   if (found != nullptr && found->cycles < known->second.cycles) known->second = *found;
   known->second.is_searched = true;
   return known->second;

@@ -64,8 +64,12 @@ Panels pack(Builder& builder, ValueId weights, const View& matrices, const kerne
   const auto& [shape, strides, offset] = matrices;
   Panels panels;
   int64_t done = 0;
-  for (const int64_t width : {target.panel_columns(), shape[2] % target.panel_columns()}) {
-    const int64_t count = width > 0 ? (shape[2] - done) / width : 0;
+  // A ragged end shares a panel with the columns before it, so that the GEMM can step back over them.
+  int64_t rest = shape[2] % target.panel_columns();
+  if (!target.has_masks() && rest % target.lanes() != 0 && rest < shape[2]) rest += target.panel_columns();
+  const int64_t whole = (shape[2] - rest) / target.panel_columns();
+  for (const auto& [count, width] :
+       {std::pair(whole, target.panel_columns()), std::pair(std::min<int64_t>(rest, 1), rest)}) {
     if (count == 0) continue;
     // Panels come first, so that a tile of some columns reads one stretch of memory through the whole batch.
     const View view{{count, shape[0], shape[1], width},

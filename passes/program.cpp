@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "graph/builder.h"
-#include "graph/overloaded.h"
 #include "kernel/planner.h"
 #include "passes/outline.h"
 #include "passes/storage.h"
+#include "passes/work.h"
 
 namespace fg::passes {
 namespace {
@@ -67,49 +67,6 @@ Graph runnable_plugins(Graph graph, Plans& plans) {
     if (command.as<Plugin>() == nullptr) command = outline(graph, {&place, 1}, command.outputs);
   }
   return graph;
-}
-
-int64_t flops_of(const Graph& body) {
-  int64_t flops = 0;
-  for (const Command& command : body.commands) {
-    const int64_t results = body.type(command.output()).elements();
-    if (results == 0) continue;
-    const TensorType& first = body.type(command.inputs.front());
-    const TensorType& last = body.type(command.inputs.back());
-    flops += std::visit(Overloaded{
-                            [&](const Elementwise&) { return results; },
-                            [&](const Reduce&) { return first.elements(); },
-                            [&](const Matmul& op) {
-                              return 2 * results * first.shape[first.rank() - (op.transpose_a ? 2 : 1)];
-                            },
-                            [&](const Conv&) { return 2 * results * (last.elements() / last.shape.back()); },
-                            [&](const Pool& op) { return results * element_count(op.window.size); },
-                            [](const auto&) { return int64_t{0}; },
-                        },
-                        command.op);
-  }
-  return flops;
-}
-
-/// Of a table, a gather touches only what it picks.
-int64_t bytes_of(const Graph& body) {
-  std::vector<int64_t> read(body.values.size());
-  for (size_t place = body.commands.size(); place-- > 0;) {
-    const Command& command = body.commands[place];
-    const int64_t wanted = read[index_of(command.output())];
-    for (const ValueId input : command.inputs) {
-      const int64_t whole = body.type(input).bytes();
-      const bool picks = command.as<Gather>() != nullptr && input == command.inputs[0];
-      const int64_t part = picks ? body.type(command.output()).bytes()
-                           : command.as<Raster>() != nullptr && wanted > 0 ? wanted
-                                                                           : whole;
-      read[index_of(input)] = std::min(whole, read[index_of(input)] + part);
-    }
-  }
-  int64_t bytes = 0;
-  for (const Port& input : body.inputs) bytes += read[index_of(input.value)];
-  for (const Port& output : body.outputs) bytes += body.type(output.value).bytes();
-  return bytes;
 }
 
 }  // namespace

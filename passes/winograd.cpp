@@ -9,12 +9,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <future>
 #include <limits>
 #include <unordered_map>
 #include <utility>
 
 #include "graph/builder.h"
+#include "graph/limits.h"
 #include "kernel/planner.h"
+#include "passes/discontinuities.h"
 #include "passes/outline.h"
 #include "passes/pack_weights.h"
 #include "passes/remove_dead.h"
@@ -194,6 +197,9 @@ bool suits_winograd(const Graph& graph, const Command& command) {
   if (!weights.constant || weights.type.dtype != DType::F32 || graph.type(command.output()).elements() == 0)
     return false;
   if (std::min(weights.type.shape[2], weights.type.shape[3]) < kLeastChannels) return false;
+  // The values at the points are up to 36 for each pixel, and must stay within the limits.
+  const int64_t pixels = graph.type(command.output()).elements() / weights.type.shape[3];
+  if (pixels > kMaxElements / 36 / std::max(weights.type.shape[2], weights.type.shape[3])) return false;
   // The transform of a weight near the end of the range, or past it, would spoil the others.
   return std::ranges::all_of(weights.constant->as<float>(),
                              [](float weight) { return std::abs(weight) < 1e30F; });
@@ -227,20 +233,33 @@ const Pairs* fastest_form(Builder& builder, const Command& conv, const kernel::T
 
 Graph use_winograd(Graph graph, const kernel::Target& target) {
   if (!target.has_gemm) return graph;
+  // A direct sum of small whole numbers is exact, and quantized models count on it when they round.
+  const std::vector<bool> must_be_exact = feeds_discontinuity(graph);
   Builder builder(graph);
   std::unordered_map<std::string, const Pairs*> forms;
+  // Weights are transformed, one after another, while the next layers are planned.
+  std::vector<std::pair<ValueId, Tensor>> filters;
+  std::future<void> transforming;
   for (Command& command : std::exchange(graph.commands, {})) {
     const size_t place = graph.commands.size();
     graph.commands.push_back(command);
-    if (!suits_winograd(graph, command)) continue;
+    if (must_be_exact[index_of(command.output())] || !suits_winograd(graph, command)) continue;
     const auto [form, is_new] =
         forms.try_emplace(signature(*outline(graph, {&place, 1}, command.outputs).as<Plugin>()->body));
     if (is_new) form->second = fastest_form(builder, command, target);
     if (form->second == nullptr) continue;
     graph.commands.pop_back();
-    const ValueId filter = builder.constant(transformed(*graph[command.inputs[1]].constant, *form->second));
+    const Tensor weights = *graph[command.inputs[1]].constant;
+    const ValueId filter = graph.add({transformed_type(weights.type().shape, *form->second)});
+    transforming = std::async(
+        [&filters, filter, weights, pairs = form->second, earlier = std::move(transforming)]() mutable {
+          if (earlier.valid()) earlier.get();
+          filters.emplace_back(filter, transformed(weights, *pairs));
+        });
     append_winograd(builder, command, filter, *form->second, target);
   }
+  if (transforming.valid()) transforming.get();
+  for (auto& [value, filter] : filters) graph.values[index_of(value)].constant = std::move(filter);
   return remove_dead(std::move(graph));
 }
 

@@ -51,7 +51,7 @@ void split(Box& box, size_t axis, int64_t inner) {
   const int64_t size = box.view.shape[axis];
   split(box.origin, axis, box.origin[axis] / inner, box.origin[axis] % inner);
   split(box.view.shape, axis, divide_up(size, inner), std::min(size, inner));
-  split(box.view.strides, axis, box.view.strides[axis] * inner, box.view.strides[axis]);
+  split(box.view.strides, axis, size > inner ? box.view.strides[axis] * inner : 0, box.view.strides[axis]);
 }
 
 /// Shortens `box` to `at` elements along `axis`, and returns the rest.

@@ -1,5 +1,7 @@
 #include "graph/tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <new>
 #include <utility>
@@ -17,6 +19,11 @@ std::shared_ptr<const std::byte> allocate(const TensorType& type) {
   check_shape(type.shape);
   auto* data = static_cast<std::byte*>(::operator new(type.bytes(), kCacheLine, std::nothrow));
   if (data == nullptr) fail("not enough memory for {}, which takes {} bytes", to_string(type), type.bytes());
+  // Whole huge pages inside a large tensor save most of its page faults and TLB misses.
+  constexpr int64_t kHugePage = 2 << 20;
+  const auto skip = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data) % kHugePage);
+  if (type.bytes() >= skip + kHugePage)
+    madvise(data + skip, (type.bytes() - skip) / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {data, [](std::byte* owned) { ::operator delete(owned, kCacheLine); }};
 }
 

@@ -32,7 +32,13 @@ Moments moments(Term x, const Axes& axes) {
   return {centre, centred, mean(centred * centred, axes)};
 }
 
-Term leaky_relu(Term x, Operand slope) { return select(x < 0.0, x * slope, x); }
+Term leaky_relu(Term x, Term slope) { return select(x < 0.0, x * slope, x); }
+
+// With no comparison, the passes may round what comes before in another way.
+Term leaky_relu(Term x, double slope) {
+  const bool is_gentle = slope > 1e-4 && slope <= 1;
+  return is_gentle ? max(x, x * slope) : select(x < 0.0, x * slope, x);
+}
 
 Term elu(Term x, double alpha) { return select(x < 0.0, (exp(x) - 1.0) * alpha, x); }
 

@@ -24,7 +24,8 @@ struct Moments {
 };
 Moments moments(Term x, const Axes& axes);
 
-Term leaky_relu(Term x, Operand slope);
+Term leaky_relu(Term x, Term slope);
+Term leaky_relu(Term x, double slope);
 Term elu(Term x, double alpha);
 Term thresholded_relu(Term x, double threshold);
 Term hard_sigmoid(Term x, double slope, double offset);

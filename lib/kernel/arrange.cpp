@@ -27,23 +27,29 @@ Indices indices_of(Accessor& accessor) {
   return indices;
 }
 
-/// Merges each two of `axes` that all indices step through as one, and that `allows(inner)`.
+bool steps_as_one(Axis outer, Axis inner, const Indices& indices) {
+  return std::ranges::all_of(indices, [&](const Affine* index) {
+    return index->stride(outer.id) == index->stride(inner.id) * inner.extent;
+  });
+}
+
+/// Merges into each of `axes`, for as long as `allows` it, the one that all indices step through next.
 void coalesce(
     std::vector<Axis>& axes, const Indices& indices,
     const std::function<bool(Axis inner)>& allows = [](Axis) { return true; }) {
-  for (size_t pair = 0; pair < axes.size() * axes.size(); ++pair) {
-    const Axis outer = axes[pair / axes.size()];
-    const Axis inner = axes[pair % axes.size()];
-    const auto nests = [&](const Affine* index) {
-      return index->stride(outer.id) == index->stride(inner.id) * inner.extent;
-    };
-    if (outer == inner || !std::ranges::all_of(indices, nests) || !allows(inner)) continue;
-    const Axis merged{inner.id, inner.extent * outer.extent};
+  for (size_t place = 0; place < axes.size();) {
+    const Axis inner = axes[place];
+    const auto outer = std::ranges::find_if(
+        axes, [&](Axis axis) { return axis != inner && steps_as_one(axis, inner, indices); });
+    if (outer == axes.end() || !allows(inner)) {
+      ++place;
+      continue;
+    }
+    axes[place].extent *= outer->extent;
     for (Affine* index : indices)
-      *index = index->substituted(outer.id, Affine()).substituted(inner.id, Affine(merged));
-    std::ranges::replace(axes, inner, merged);
-    std::erase(axes, outer);
-    pair = 0;
+      *index = index->substituted(outer->id, Affine()).substituted(inner.id, Affine(axes[place]));
+    axes.erase(outer);
+    place = 0;
   }
 }
 

@@ -61,7 +61,7 @@ double access_instructions(const Nest& nest, const Address& address, Axis lanes,
 
 bool streams_b(const Gemm& gemm, const Target& target) {
   return gemm.b.buffer.space == Buffer::Space::Argument && gemm.shape.depth.b == gemm.shape.columns &&
-         gemm.shape.columns <= target.panel_columns();
+         gemm.shape.columns < 2 * target.panel_columns();
 }
 
 double gemm_cycles(const Gemm& gemm, const Target& target) {
@@ -76,8 +76,9 @@ double gemm_cycles(const Gemm& gemm, const Target& target) {
   const int64_t panels = shape.columns / target.panel_columns();
   double step = static_cast<double>(panels) * step_cycles(4);
   if (rest > 0) step += step_cycles(divide_up(rest, target.lanes()));
-  // Without mask registers, the last few columns go one at a time.
-  if (!target.has_masks()) step += static_cast<double>(rest % 4) * step_cycles(1);
+  // Without mask registers, a few columns alone go one at a time.
+  if (!target.has_masks() && shape.columns < target.lanes())
+    step += static_cast<double>(rest % 4) * step_cycles(1);
   // Entering a block and storing it take as long as a few steps.
   const double steps = (static_cast<double>(shape.depth.extent) + 0.5) * points(shape.batches) + 4;
   const double b_bytes = 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
@@ -255,9 +256,11 @@ void order_tiles(Region& region, const Target& target) {
       double whole = footprint.bytes;
       for (const Axis other : region.axes)
         whole *= footprint.moves_along(other) ? static_cast<double>(other.extent) : 1;
-      const bool needs_order = stays_in_cache(footprint.bytes, target) && !stays_in_cache(whole, target);
-      if (buffer.space != Buffer::Space::Scratch && needs_order && !footprint.moves_along(axis))
-        kept += footprint.bytes;
+      if (buffer.space == Buffer::Space::Scratch || footprint.moves_along(axis) ||
+          stays_in_cache(whole, target))
+        continue;
+      // Of what is too large for the cache, a little is still there.
+      kept += footprint.bytes * (stays_in_cache(footprint.bytes, target) ? 1 : 0.25);
     }
     return kept;
   };

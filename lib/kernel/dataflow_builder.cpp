@@ -60,15 +60,14 @@ NodeId DataflowBuilder::fold(Fold fold, std::vector<Edge> operands, const Tensor
     return copy(literal(identity_of(fold.reducer, type.dtype), type.dtype), broadcast_view({}, type.shape));
   }
   for (Edge& edge : operands) {
-    edge.node = widened(edge.node);
     // An argument stays where it is, so a GEMM that wants it elsewhere needs a node to place there.
     if (fold.method == Fold::Method::Gemm && flow[edge.node].as<Argument>() != nullptr)
       edge.node = copy(edge.node, dense_view(flow[edge.node].type.shape));
   }
   const bool staged = fold.method != Fold::Method::Unrolled;
-  const NodeId result = add(std::move(fold), widened_type(type), std::move(operands));
+  const NodeId result = add(std::move(fold), type, std::move(operands));
   if (staged) flow[result].placement = Placement::Tile;
-  return cast(result, type.dtype);
+  return result;
 }
 
 NodeId DataflowBuilder::widened(NodeId operand) { return cast(operand, widened_type(type(operand)).dtype); }

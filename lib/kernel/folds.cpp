@@ -3,87 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/fold_levels.h"
+
 namespace fg::kernel {
 namespace {
 
-/// Windows up to 9×9 become straight-line code, which shares loads between neighbouring outputs.
-constexpr int64_t kMostUnrolledTerms = 81;
-/// Any more neighbouring terms are better loaded as one vector.
-constexpr int64_t kMostUnrolledNeighbours = 4;
-/// Long reductions go in two levels of about this many terms, since rounding error grows with the length of
-/// a chain. Along a row, the lanes are chains of their own.
-constexpr int64_t kRowChunk = 8192;
-constexpr int64_t kColumnChunk = 512;
-/// With fewer results than this, the threads share the terms of each.
-constexpr int64_t kResultsForAllThreads = 32;
-constexpr int64_t kTermsWorthAPhase = 32768;
-
-bool runs_along_rows(const Shape& extents, const Strides& strides) {
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
-    if (extents[axis] > 1 && strides[axis] == 1) return true;
-  }
-  return false;
-}
-
-Fold vector_fold(Reducer reducer, const Shape& extents, const Edge& terms) {
-  const int64_t most = runs_along_rows(extents, terms.inner) ? kMostUnrolledNeighbours : kMostUnrolledTerms;
-  return {reducer, extents, element_count(extents) <= most ? Fold::Method::Unrolled : Fold::Method::Loop};
-}
-
 bool takes_gemm(DType dtype, const Target& target) {
   return target.has_gemm && (dtype == DType::F32 || is_half(dtype));
-}
-
-/// The size near `wanted` that divides `extent`, if there is one.
-int64_t even_chunk(int64_t extent, int64_t wanted) {
-  for (int64_t size = wanted; size > wanted / 2; --size) {
-    if (extent % size == 0) return size;
-  }
-  return wanted;
-}
-
-NodeId reduce_terms(DataflowBuilder& builder, Reducer reducer, const Shape& extents, const Edge& terms,
-                    const TensorType& type);
-
-/// Reduces `count` chunks of `extents[axis]` steps each, and then their results.
-NodeId reduce_chunks(DataflowBuilder& builder, Reducer reducer, const Shape& extents, Edge terms,
-                     int64_t axis, int64_t count, const TensorType& type) {
-  Shape chunks(extents.begin(), extents.begin() + axis);
-  Strides chunk_strides(terms.inner.begin(), terms.inner.begin() + axis);
-  chunks.push_back(count);
-  chunk_strides.push_back(terms.inner[axis] * extents[axis]);
-  terms.view.shape.insert(terms.view.shape.begin(), chunks.begin(), chunks.end());
-  terms.view.strides.insert(terms.view.strides.begin(), chunk_strides.begin(), chunk_strides.end());
-  terms.inner.erase(terms.inner.begin(), terms.inner.begin() + axis);
-  const Shape chunk(extents.begin() + axis, extents.end());
-  NodeId partials = builder.fold(vector_fold(reducer, chunk, terms), {terms}, {type.dtype, terms.view.shape});
-  if (type.elements() < kResultsForAllThreads &&
-      element_count(chunks) * element_count(chunk) >= kTermsWorthAPhase) {
-    partials = builder.copy(partials, dense_view(terms.view.shape));
-    builder.flow[partials].placement = Placement::Shared;
-  }
-  return reduce_terms(builder, reducer, {element_count(chunks)},
-                      {partials, dense_view(type.shape), {type.elements()}}, type);
-}
-
-NodeId reduce_terms(DataflowBuilder& builder, Reducer reducer, const Shape& extents, const Edge& terms,
-                    const TensorType& type) {
-  int64_t wanted = runs_along_rows(extents, terms.inner) ? kRowChunk : kColumnChunk;
-  if (element_count(extents) <= 2 * wanted)
-    return builder.fold(vector_fold(reducer, extents, terms), {terms}, type);
-  int64_t axis = std::ssize(extents) - 1;
-  while (axis > 0 && extents[axis] <= wanted) wanted /= extents[axis--];
-  Shape chunk = extents;
-  chunk[axis] = even_chunk(extents[axis], wanted);
-  const int64_t count = extents[axis] / chunk[axis];
-  const NodeId whole = reduce_chunks(builder, reducer, chunk, terms, axis, count, type);
-
-  Edge rest = terms;
-  rest.view.offset += count * chunk[axis] * terms.inner[axis];
-  chunk[axis] = extents[axis] % chunk[axis];
-  if (chunk[axis] == 0) return whole;
-  return builder.apply(combiner_of(reducer), {whole, reduce_terms(builder, reducer, chunk, rest, type)},
-                       type);
 }
 
 /// The least position at which the input has its extreme.
@@ -156,16 +82,14 @@ void split_last_axis(View& view, int64_t groups, int64_t group_stride, int64_t i
 NodeId lower_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId input, const TensorType& type) {
   if (reduce.reducer == Reducer::ArgMax || reduce.reducer == Reducer::ArgMin)
     return lower_arg_reduce(builder, reduce, input, type);
-  // Partial results must not be rounded to 16 bits.
-  const DType dtype = is_half(type.dtype) ? DType::F32 : type.dtype;
   const Shape from = builder.type(input).shape;
-  Edge terms{builder.cast(input, dtype), {type.shape, dense_strides(from)}};
+  Edge edge{input, {type.shape, dense_strides(from)}};
   Shape extents;
   for (const int64_t axis : reduce.axes) {
     extents.push_back(from[axis]);
-    terms.inner.push_back(terms.view.strides[axis]);
+    edge.inner.push_back(edge.view.strides[axis]);
   }
-  return builder.cast(reduce_terms(builder, reduce.reducer, extents, terms, {dtype, type.shape}), type.dtype);
+  return fold_in_levels(builder, {reduce.reducer, extents, {edge}}, type);
 }
 
 NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, NodeId b,
@@ -175,11 +99,12 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
   // one row.
   const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
-  const Fold fold{Reducer::Sum,
-                  {builder.type(a).shape.back()},
-                  takes_gemm(type.dtype, target) && !is_dots ? Fold::Method::Gemm : Fold::Method::Loop};
-  return builder.fold(
-      fold, {matrix_edge(builder, a, type.shape, -1), matrix_edge(builder, b, type.shape, -2)}, type);
+  const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
+                                  matrix_edge(builder, b, type.shape, -2)};
+  return fold_in_levels(
+      builder,
+      {Reducer::Sum, {builder.type(a).shape.back()}, factors, takes_gemm(type.dtype, target) && !is_dots},
+      type);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,
@@ -195,17 +120,16 @@ NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, Node
   split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
 
   const bool is_depthwise = conv.groups > 1 && group_inputs == 1;
-  Fold fold = vector_fold(Reducer::Sum, extents, pixels);
-  if (takes_gemm(type.dtype, target) && !is_depthwise) fold.method = Fold::Method::Gemm;
+  const Terms terms{Reducer::Sum, extents, {pixels, filter}, takes_gemm(type.dtype, target) && !is_depthwise};
   // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
   const TensorType result{type.dtype, conv.groups > 1 && !is_depthwise ? pixels.view.shape : type.shape};
-  const NodeId sums = builder.fold(fold, {pixels, filter}, result);
+  const NodeId sums = fold_in_levels(builder, terms, result);
   return result == type ? sums : builder.copy(sums, dense_view(type.shape));
 }
 
 NodeId lower_pool(DataflowBuilder& builder, const Pool& pool, NodeId image, const TensorType& type) {
   const Edge pixels = window_edge(builder, image, pool.window, pool.reducer, type.shape);
-  return builder.fold(vector_fold(pool.reducer, pool.window.size, pixels), {pixels}, type);
+  return fold_in_levels(builder, {pool.reducer, pool.window.size, {pixels}}, type);
 }
 
 }  // namespace fg::kernel

@@ -279,8 +279,9 @@ Strides scratch_strides(const Shape& shape, DType dtype) {
   Strides strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) {
     int64_t& pitch = strides[axis - 1] = strides[axis] * shape[axis];
-    if (shape[axis - 1] > 1 && pitch * size_of(dtype) % kConflictingPitch == 0)
-      pitch += kCacheLine / size_of(dtype);
+    if (shape[axis - 1] == 1 || pitch * size_of(dtype) < kConflictingPitch) continue;
+    pitch = round_up(pitch, kCacheLine / size_of(dtype));
+    if (pitch * size_of(dtype) % kConflictingPitch == 0) pitch += kCacheLine / size_of(dtype);
   }
   return strides;
 }

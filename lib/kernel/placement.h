@@ -34,7 +34,7 @@ int64_t lay_out_shared(Dataflow& flow);
 /// The outputs and the shared nodes, in the order of their phases.
 std::vector<RootGroup> root_groups(const Dataflow& flow);
 
-/// Row-major strides, but for rows of a length that would map them all to the same few cache sets.
+/// Row-major strides. Long rows start on cache lines, and never all in the same few cache sets.
 Strides scratch_strides(const Shape& shape, DType dtype);
 
 }  // namespace fg::kernel

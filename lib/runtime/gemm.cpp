@@ -6,7 +6,7 @@
 #include <libxsmm.h>
 
 #include <algorithm>
-#include <array>
+
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -21,6 +21,9 @@ namespace {
 constexpr int64_t kMostChunkDepth = 128;
 constexpr int64_t kLeastChunkDepth = 32;
 constexpr int64_t kLineFloats = 16;
+/// LIBXSMM keeps this many vectors of each row of C in registers.
+constexpr int64_t kPanelVectors = 4;
+
 /// A longer burst of prefetches fills the load queue and stalls the arithmetic.
 constexpr int64_t kLinesPerCall = 12;
 /// LIBXSMM computes byte offsets in 32 bits, and does not check them.
@@ -84,60 +87,70 @@ std::vector<GemmLoop> points_of(const std::vector<GemmLoop>& loops) {
   return points;
 }
 
+/// LIBXSMM refuses rows of A that overlap, as a window's do. Every so-manyth row is far enough apart.
+int64_t turns_of(const GemmShape& shape) {
+  return std::min(divide_up(shape.depth.extent, shape.rows.a), shape.rows.extent);
+}
+
 /// A part of the sum: a batch of products of one depth.
 struct Chunk {
   int64_t depth = 0;
   Offsets a;
   Offsets b;
-  /// Where the part of B after this one starts, if B is packed.
+  /// The row of B after its last.
   int64_t next_b = 0;
-  /// By whether the panel is the ragged last one, then by the kind of row block.
-  std::array<std::vector<Microkernel>, 2> code;
+  /// By the kind of panel, then by the kind of row block.
+  std::vector<std::vector<Microkernel>> code;
 };
 
-/// Rows that go into one call.
+/// Rows, or columns, that go into one call. Those of one kind are as many.
 struct RowBlock {
   int64_t a = 0;
   int64_t c = 0;
-  /// Blocks of one kind have as many rows.
+  size_t kind = 0;
+};
+struct Panel {
+  int64_t column = 0;
   size_t kind = 0;
 };
 
+template <typename List, typename Element>
+size_t place_in(List& list, const Element& element) {
+  const size_t place = std::ranges::find(list, element) - list.begin();
+  if (place == list.size()) list.push_back(element);
+  return place;
+}
+
 class BlockedGemm : public GemmEntry {
  public:
-  BlockedGemm(const GemmShape& shape, int64_t vector_bytes)
-      : GemmEntry{&run}, columns_(shape.columns), panel_(vector_bytes) {
-    const bool is_packed = shape.depth.b == columns_ && columns_ <= panel_;
+  BlockedGemm(const GemmShape& shape, int64_t vector_bytes) : GemmEntry{&run} {
+    const int64_t lanes = vector_bytes / 4;
     const int64_t block_rows = vector_bytes == 64 ? 6 : 3;
-    // Few rows make few calls, between which only a shallow chunk can be fetched.
+    const std::vector<int64_t> widths = cut_columns(shape, lanes);
     const int64_t calls = divide_up(shape.rows.extent, block_rows) * std::ssize(points_of(shape.repeats));
-    const auto fetched = static_cast<int64_t>(
-        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineFloats * 3 / 2, columns_)));
-    cut_depth(shape, is_packed ? std::clamp(fetched, kLeastChunkDepth, kMostChunkDepth) : kMostChunkDepth);
-    const int64_t lines =
-        is_packed ? divide_up(chunks_.front().depth * std::ssize(chunks_.front().b) * columns_, kLineFloats)
-                  : 0;
-    const std::vector<GemmLoop> kinds = cut_rows(shape, divide_up(lines, kLinesPerCall), block_rows);
+    // What follows packed weights in memory is what the kernel reads next. With one call, as in a product
+    // with a vector, the hardware streams them as well as we could.
+    const bool fetches =
+        calls > 1 && shape.depth.b == shape.columns && shape.columns < 2 * kPanelVectors * lanes;
+
+    // Few rows make few calls, between which only a shallow chunk can be fetched.
+    const auto depth = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineFloats * 3 / 2, shape.columns)));
+    cut_depth(shape, fetches ? std::clamp(depth, kLeastChunkDepth, kMostChunkDepth) : kMostChunkDepth);
+    const int64_t floats =
+        fetches ? chunks_.front().depth * std::ssize(chunks_.front().b) * shape.columns : 0;
+    const int64_t lines = divide_up(floats, kLineFloats);
+    const std::vector<int64_t> heights = cut_rows(shape, divide_up(lines, kLinesPerCall), block_rows);
     lines_per_call_ = std::min(divide_up(lines, std::ssize(blocks_)), 4 * kLinesPerCall);
-    for (Chunk& chunk : chunks_) {
-      const bool adds = shape.resumes || &chunk != &chunks_.front();
-      for (const bool ragged : {false, true}) {
-        const int64_t columns = ragged ? columns_ % panel_ : std::min(panel_, columns_);
-        if (columns == 0) continue;
-        for (const GemmLoop& rows : kinds)
-          chunk.code[ragged ? 1 : 0].push_back(
-              dispatch(rows, {chunk.depth, 1, shape.depth.b}, columns, adds, vector_bytes));
-      }
-    }
+    generate(shape, widths, heights, vector_bytes);
   }
 
  private:
   static void run(const GemmEntry* self, const float* a, const float* b, float* c) {
     const auto& gemm = *static_cast<const BlockedGemm*>(self);
-    for (int64_t column = 0; column < gemm.columns_; column += gemm.panel_) {
-      const size_t ragged = column + gemm.panel_ > gemm.columns_ ? 1 : 0;
+    for (const Panel& panel : gemm.panels_) {
       for (const Chunk& chunk : gemm.chunks_)
-        gemm.run_chunk(chunk, chunk.code[ragged].data(), a, b + column, c + column);
+        gemm.run_chunk(chunk, chunk.code[panel.kind].data(), a, b + panel.column, c + panel.column);
     }
   }
 
@@ -149,6 +162,38 @@ class BlockedGemm : public GemmEntry {
       for (int64_t line = 0; line < lines_per_call_; ++line, ahead += kLineFloats)
         __builtin_prefetch(ahead, 0, 2);
       code[block.kind](b, a + block.a, c + block.c, &count, chunk.b.data(), chunk.a.data());
+    }
+  }
+
+  /// Returns the width of each kind of panel.
+  std::vector<int64_t> cut_columns(const GemmShape& shape, int64_t lanes) {
+    std::vector<int64_t> widths;
+    for (int64_t column = 0; column < shape.columns;) {
+      int64_t width = std::min(kPanelVectors * lanes, shape.columns - column);
+      // AVX2 takes a ragged end one column at a time. It is quicker to step back and write some twice.
+      if (lanes == 8 && !shape.resumes && shape.columns > lanes && width % lanes != 0) {
+        const int64_t whole = divide_up(width, lanes) * lanes;
+        width = whole <= shape.columns ? whole : whole - lanes;
+        column = std::min(column, shape.columns - width);
+      }
+      panels_.push_back({column, place_in(widths, width)});
+      column += width;
+    }
+    return widths;
+  }
+
+  void generate(const GemmShape& shape, const std::vector<int64_t>& widths,
+                const std::vector<int64_t>& heights, int64_t vector_bytes) {
+    const int64_t turns = turns_of(shape);
+    for (Chunk& chunk : chunks_) {
+      const bool adds = shape.resumes || &chunk != &chunks_.front();
+      for (const int64_t width : widths) {
+        std::vector<Microkernel>& code = chunk.code.emplace_back();
+        for (const int64_t height : heights) {
+          code.push_back(dispatch({height, shape.rows.a * turns, 0, shape.rows.c * turns},
+                                  {chunk.depth, 1, shape.depth.b}, width, adds, vector_bytes));
+        }
+      }
     }
   }
 
@@ -169,38 +214,34 @@ class BlockedGemm : public GemmEntry {
     }
   }
 
-  /// Makes at least about `calls` blocks, of multiples of `unit` rows, and returns their kinds.
-  std::vector<GemmLoop> cut_rows(const GemmShape& shape, int64_t calls, int64_t unit) {
-    // LIBXSMM refuses rows of A that overlap, as a window's do. Every so-manyth row is far enough apart.
-    const int64_t turns = std::min(divide_up(shape.depth.extent, shape.rows.a), shape.rows.extent);
+  /// Makes at least about `calls` blocks, of multiples of `unit` rows, and returns the height of each kind.
+  std::vector<int64_t> cut_rows(const GemmShape& shape, int64_t calls, int64_t unit) {
+    const int64_t turns = turns_of(shape);
     const std::vector<GemmLoop> repeats = points_of(shape.repeats);
-    const int64_t a_pitch = shape.rows.a * turns;
-    const int64_t c_pitch = shape.rows.c * turns;
+
     const int64_t wanted = shape.rows.extent * std::ssize(repeats) / std::max<int64_t>(calls, 1);
-    const int64_t reach = std::max<int64_t>(kMostFloatsSpanned / std::max(a_pitch, c_pitch), 1);
+    const int64_t reach =
+        std::max<int64_t>(kMostFloatsSpanned / (std::max(shape.rows.a, shape.rows.c) * turns), 1);
     const int64_t size = std::min(std::max(wanted / unit, int64_t{1}) * unit, reach);
-    std::vector<GemmLoop> kinds;
+    std::vector<int64_t> heights;
     for (const GemmLoop& repeat : repeats) {
       for (int64_t turn = 0; turn < turns; ++turn) {
         int64_t row = turn;
         for (int64_t left = divide_up(shape.rows.extent - turn, turns); left > 0;) {
           // A short last block would be all latency, so it joins the one before.
           const int64_t rows = left < size + unit && left <= reach ? left : std::min(size, left);
-          const size_t kind = std::ranges::find(kinds, rows, &GemmLoop::extent) - kinds.begin();
-          if (kind == kinds.size()) kinds.push_back({rows, a_pitch, 0, c_pitch});
-          blocks_.push_back({repeat.a + row * shape.rows.a, repeat.c + row * shape.rows.c, kind});
+          blocks_.push_back(
+              {repeat.a + row * shape.rows.a, repeat.c + row * shape.rows.c, place_in(heights, rows)});
           row += rows * turns;
           left -= rows;
         }
       }
     }
-    return kinds;
+    return heights;
   }
 
-  int64_t columns_;
-  /// Four vectors of floats, which are as many as one vector has bytes.
-  int64_t panel_;
   int64_t lines_per_call_ = 0;
+  std::vector<Panel> panels_;
   std::vector<Chunk> chunks_;
   std::vector<RowBlock> blocks_;
 };

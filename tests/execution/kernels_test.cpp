@@ -71,6 +71,22 @@ TEST(Kernels, ALongSumDoesNotDrift) {
   EXPECT_TRUE(runs_right(graph, std::array{Tensor::scalar(DType::F32, 0.1)}));
 }
 
+TEST(Kernels, NorDoesALongPoolOrProduct) {
+  for (const char* sum : {"pool_sum(broadcast(x, [1,700,700,3]), size=700)",
+                          "matmul(broadcast(x, [5,400009]), broadcast(x, [400009,8]))",
+                          "conv(broadcast(x, [1,5,5,20000]), broadcast(x, [5,4,20000,9]))"}) {
+    EXPECT_TRUE(runs_right(parse_text(fmt::format("input x: f32[]  output {}", sum)),
+                           std::array{Tensor::scalar(DType::F32, 0.1)}))
+        << sum;
+  }
+  EXPECT_TRUE(runs_right("input x: f32[4,20011]  output matmul(x, f32[20011,37] random(1))"));
+}
+
+TEST(Kernels, AConstantNanReachesAnExtremeFromARaggedVector) {
+  EXPECT_TRUE(runs_right(
+      "input x: f32[20]  y = pad(x, nan, after=[7])  output reduce_max(y, [0]), reduce_min(y, [0])"));
+}
+
 TEST(Kernels, ATransposeGoesThroughRegisterTiles) {
   const char* graph = "input x: f32[100,77]  output transpose(x, [1,0])";
   EXPECT_EQ(std::get<kernel::Nest>(stages_of(only_kernel(graph))[0]).unroll, 8);
@@ -136,6 +152,11 @@ TEST(Kernels, WinogradIsChosenWhereItSavesWork) {
   }
   EXPECT_FALSE(uses_winograd(conv("1,28,28,64", "3,3,64,64", "strides=2")));
   EXPECT_FALSE(uses_winograd(conv("1,3,3,256", "3,3,256,256", "pad=0")));
+}
+
+TEST(Kernels, AConvolutionThatIsRoundedStaysDirect) {
+  EXPECT_FALSE(uses_winograd(
+      "input x: f32[1,28,28,64]  output floor(div(conv(x, f32[3,3,64,64] random(1), pad=1), 4))"));
 }
 
 TEST(Kernels, ANanSurvivesWinograd) {

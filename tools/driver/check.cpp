@@ -148,6 +148,17 @@ std::vector<Tensor> bind_baseline(const Baseline& baseline, const Graph& checked
   });
 }
 
+/// The reference stores every value, even those that a kernel never does. Asking for the largest first costs
+/// nothing, and spares a long run that would end in that same Error.
+void require_room_for_reference(const Graph& graph) {
+  const Value& largest =
+      *std::ranges::max_element(graph.values, {}, [](const Value& value) { return value.type.bytes(); });
+  const Tensor room(largest.type);
+  for (const Command& command : graph.commands) {
+    if (const auto* plugin = command.as<Plugin>()) require_room_for_reference(*plugin->body);
+  }
+}
+
 }  // namespace
 
 bool all_pass(std::span<const OutputCheck> outputs) {
@@ -163,6 +174,9 @@ CheckReport check(const Executable& executable, const NamedTensors& inputs,
                   std::span<const Baseline> baselines, const Progress& progress) {
   const passes::Program& program = executable.program();
   for (const Baseline& baseline : baselines) bind_baseline(baseline, program.graph, inputs);
+
+  require_room_for_reference(program.graph);
+  for (const Baseline& baseline : baselines) require_room_for_reference(baseline.graph);
 
   CheckReport report;
   KernelChecker checker(program, report);

@@ -11,7 +11,7 @@
 namespace fg::driver {
 namespace {
 
-constexpr int kTries = 5;
+constexpr int kTries = 12;
 constexpr int64_t kRounds = 4'000'000;
 /// Enough independent chains to hide the latency on every CPU.
 constexpr int64_t kChains = 12;

@@ -12,7 +12,7 @@ struct Peaks {
   double gb_per_second = 0;
 };
 
-/// Takes about a quarter of a second. The CPU has vectors of `vector_bytes`, 32 or 64.
+/// Takes about half a second. The CPU has vectors of `vector_bytes`, 32 or 64.
 Peaks measure_peaks(int threads, int64_t vector_bytes);
 
 }  // namespace fg::driver
