@@ -106,6 +106,32 @@ TEST_F(Cli, AGraphBuiltByFlatcBecomesPluginsThatFlatcReads) {
   EXPECT_THAT(succeed("check out.fb --against in.fb"), HasSubstr("\npassed"));
 }
 
+// These files never change: each stands for all that were written in its version of the format.
+TEST_F(Cli, AFileOfEachReleasedFormatGivesTheSameOutputs) {
+  for (const char* version : {"version1"}) {
+    std::filesystem::create_directory_symlink(std::string(SOURCE_DIR "/tests/cli/released/") + version,
+                                              version);
+    succeed(fmt::format("run {0}/model.fb --input {0}/input_0.npy {0}/input_1.npy --output-dir {0}.out",
+                        version));
+    for (int output = 0; output < 4; ++output) {
+      expect_close(fmt::format("{}.out/output_{}.npy", version, output),
+                   fmt::format("{}/output_{}.npy", version, output));
+    }
+  }
+}
+
+TEST_F(Cli, AFileThatAsksForTerabytesIsRefused) {
+  write_file("sum.txt",
+             "input x: f32[1000,1], y: f32[1000]  output reduce_sum(mul(broadcast(x, [1000000,1000,1]), y), "
+             "[0,1,2])");
+  write_file("large.txt", "input x: f32[1]  output add(x, exp(broadcast(f32[2]{1,2}, [500000000000,2])))");
+  for (const char* arguments : {"check sum.txt", "bench large.txt"}) {
+    const Result result = shell(fmt::format("ulimit -v 4194304; ./fuse-graph {} --threads 1", arguments));
+    EXPECT_EQ(result.status, 1) << arguments;
+    EXPECT_THAT(result.err, HasSubstr("not enough memory")) << arguments;
+  }
+}
+
 TEST_F(Cli, AnOnnxModelGivesTheSameBitsByEveryRoute) {
   const Json input = Json::parse(succeed("dump examples/digits.onnx --format json"))["inputs"][0];
   write_npy("image.npy", tensor("f32" + input["shape"].dump() + " random(1)"));
