@@ -234,6 +234,7 @@ TEST_F(Cli, DumpShowsOneFunctionForEachDistinctKernel) {
   for (const Json& step : steps) names.insert(step["name"]);
   EXPECT_EQ(steps.size(), 6);
   EXPECT_EQ(names.size(), 3);
+  EXPECT_THAT(succeed("dump dense.txt --format kernel"), HasSubstr("gemm"));
   const std::string ir = succeed("dump layers.txt --no-fuse --format llvm");
   EXPECT_EQ(occurrences(ir, "\ndefine "), 3);
   for (const std::string& name : names) EXPECT_THAT(ir, HasSubstr("@" + name + "("));

@@ -130,7 +130,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
   CLI::App* dump = add("dump", dump_command, "Print the fusion sets, or their code");
   dump->add_option("--format", arguments.format, "By default, text")
-      ->check(CLI::IsMember({"text", "json", "dot", "llvm", "asm"}));
+      ->check(CLI::IsMember({"text", "json", "dot", "kernel", "llvm", "asm"}));
 
   CLI::App* explain = add("explain", explain_command, "Say why values still go through memory");
   explain->add_option("NODE", arguments.nodes, "One source node to keep to, or two to ask why they are apart")

@@ -96,11 +96,12 @@ ExitStatus dump_command(const Arguments& arguments) {
   const auto render = [&](jit::Form form) {
     return jit::render(program.kernels, options.target, options.machine, form);
   };
-  print_result(arguments.format == "json"   ? driver::to_json(program)
-               : arguments.format == "dot"  ? driver::to_dot(program)
-               : arguments.format == "llvm" ? render(jit::Form::Llvm)
-               : arguments.format == "asm"  ? render(jit::Form::Assembly)
-                                            : driver::to_text(program));
+  print_result(arguments.format == "json"     ? driver::to_json(program)
+               : arguments.format == "dot"    ? driver::to_dot(program)
+               : arguments.format == "kernel" ? driver::kernels_to_text(program)
+               : arguments.format == "llvm"   ? render(jit::Form::Llvm)
+               : arguments.format == "asm"    ? render(jit::Form::Assembly)
+                                              : driver::to_text(program));
   return ExitStatus::Success;
 }
 

@@ -45,8 +45,13 @@ std::string to_text(const passes::Program& program) {
   const std::vector<std::string> names = value_names(program.graph);
   for (size_t step = 0; step < program.steps.size(); ++step)
     text += "\n" + describe_step(program, step, names);
+  return text;
+}
+
+std::string kernels_to_text(const passes::Program& program) {
+  std::string text;
   for (size_t index = 0; index < program.kernels.size(); ++index) {
-    text += fmt::format("\n{}\n{}", jit::kernel_name(program.kernels, index),
+    text += fmt::format("{}\n{}\n", jit::kernel_name(program.kernels, index),
                         indented(kernel::to_text(program.kernels[index]), "  "));
   }
   return text;
