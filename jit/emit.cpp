@@ -12,7 +12,7 @@ namespace {
 using llvm::Value;
 
 /// Small stages have no loops, and scheduling one basic block takes time in the square of its length.
-constexpr size_t kStagesPerBlock = 24;
+constexpr size_t kStagesPerBlock = 12;
 
 llvm::Function* declare_kernel(llvm::Module& module, const std::string& name) {
   llvm::IRBuilder<> types(module.getContext());

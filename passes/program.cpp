@@ -53,7 +53,7 @@ void separate_outputs(Graph& graph) {
   std::set<ValueId> seen;
   for (Port& output : graph.outputs) {
     if (uses.producer(output.value) && seen.insert(output.value).second) continue;
-    const Shape shape = graph.shape(output.value);
+    const Shape shape = builder.shape(output.value);
     output.value = builder.raster(view_raster(dense_view(shape)), {output.value}, shape);
   }
 }

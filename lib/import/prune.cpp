@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include <ranges>
+
 namespace fg::importer {
 
 Graph pruned(Graph graph) {
   std::vector<bool> live(graph.values.size());
   for (const Port& port : graph.inputs) live[index_of(port.value)] = true;
   for (const Port& port : graph.outputs) live[index_of(port.value)] = true;
-  for (auto command = graph.commands.rbegin(); command != graph.commands.rend(); ++command) {
-    if (!live[index_of(command->output())]) continue;
-    for (const ValueId input : command->inputs) live[index_of(input)] = true;
+  for (const Command& command : std::views::reverse(graph.commands)) {
+    if (!live[index_of(command.output())]) continue;
+    for (const ValueId input : command.inputs) live[index_of(input)] = true;
   }
   std::erase_if(graph.commands, [&](const Command& command) { return !live[index_of(command.output())]; });
 

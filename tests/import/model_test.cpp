@@ -182,9 +182,10 @@ TEST(Functions, TakeAttributesAndOptionalInputs) {
 /// A protobuf field that holds fewer than 128 bytes. It can spell fields that the ONNX library does not know.
 std::string field(int number, const std::string& payload) {
   const int tag = number * 8 + 2;
-  const std::string key =
-      tag < 128 ? std::string(1, char(tag)) : std::string{char(tag % 128 + 128), char(tag / 128)};
-  return key + char(payload.size()) + payload;
+  const std::string key = tag < 128
+                              ? std::string(1, static_cast<char>(tag))
+                              : std::string{static_cast<char>(tag % 128 + 128), static_cast<char>(tag / 128)};
+  return key + static_cast<char>(payload.size()) + payload;
 }
 
 TEST(Functions, AreToldApartByOverloadAndHaveDefaults) {

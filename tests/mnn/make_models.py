@@ -4,7 +4,7 @@ Run it in the environment that `./dev bench` installs:
 
     PYTHONPATH=tools ~/.cache/fuse-graph-bench/venv/bin/python tests/mnn/make_models.py
 
-NAME.txt is a command graph of constants: the inputs of NAME.mnn in alphabetical order, and then MNN's outputs.
+NAME.txt is a command graph of constants: the inputs of NAME.mnn in alphabetical order, then MNN's outputs.
 """
 
 import json

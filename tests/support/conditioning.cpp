@@ -98,7 +98,7 @@ Tensor shaken(const Tensor& tensor, const Tensor& scale, double least_scale, uin
 
 Tensor twin_of(const Graph& graph, const Command& command, Kind kind, std::vector<Tensor> twins,
                uint64_t seed) {
-  const Tensor twin = reference::evaluate(graph, command, twins).front();
+  Tensor twin = reference::evaluate(graph, command, twins).front();
   if (kind == Kind::Arithmetic) return shaken(twin, twin, 0, seed);
   if (kind == Kind::Approximates) return shaken(twin, twin, 0.25, seed);
   if (kind != Kind::Accumulates) return twin;

@@ -45,7 +45,7 @@ std::optional<Shape> parse_size_list(std::string_view text) {
 /// An option that may be repeated, with one value each time.
 template <typename Take>
 CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std::string& form,
-                          const std::string& help, Take take) {
+                          const std::string& help, const Take& take) {
   const auto take_all = [take](const std::vector<std::string>& values) {
     std::ranges::for_each(values, take);
   };

@@ -68,7 +68,7 @@ void Translator::lower_nodes(const Schedule& plan, Scope& scope) {
     try {
       bind_outputs(node, lower_node(node, name, scope), scope);
     } catch (const Blocked&) {
-      // The node at fault has been reported.
+      continue;  // The node at fault has been reported.
     } catch (const LimitError&) {
       throw;
     } catch (const Error& error) {
