@@ -51,12 +51,12 @@ def median_ms(graph: Path, model: Model, threads: int, runs: int) -> float:
     return float(json.loads(report)["median_ms"])
 
 
-def floor_ms(graph: Path, model: Model, threads: int) -> float:
-    """The time that the graph's arithmetic would take at the peak of the CPU."""
+def flops_and_peak(graph: Path, model: Model, threads: int) -> tuple[int, float]:
+    """The graph's arithmetic operations, and the CPU's peak in GFLOP/s."""
     report = json.loads(
         call("bench", graph, *run_options(model, threads), "--runs", "1", "--profile", "--json")
     )
-    return float(sum(kernel["flops"] for kernel in report["kernels"]) / report["peak_gflop_per_s"] / 1e6)
+    return sum(kernel["flops"] for kernel in report["kernels"]), report["peak_gflop_per_s"]
 
 
 def kernel_count(graph: Path) -> int:

@@ -12,7 +12,8 @@ class Timing:
     milliseconds: dict[str, float]  # By runtime.
     ratio: float  # The faster peer's time over fuse-graph's.
     error: float  # Of fuse-graph against ONNX Runtime, as a share of the largest output.
-    peak_share: float  # fuse-graph's arithmetic, as a share of what multiply-adds alone could do in its time.
+    gflop_per_s: float  # Of the arithmetic that fuse-graph does.
+    peak_gflop_per_s: float
 
 
 @dataclass
@@ -45,6 +46,8 @@ def mean_ratio(results: Sequence[Result], thread_counts: Iterable[int]) -> str:
 
 def group_table(results: Sequence[Result], threads: int, runtimes: Sequence[str]) -> str:
     heading = ["Model", *runtimes, "Ratio", "Of peak", "Kernels", "Optimize", "Error"]
+    # Other work on the machine only ever lowers a peak.
+    peak = max((result.timings[threads].peak_gflop_per_s for result in results if result.timings), default=0)
     rows = []
     for result in results:
         if result.failure:
@@ -55,7 +58,7 @@ def group_table(results: Sequence[Result], threads: int, runtimes: Sequence[str]
             f"{timing.milliseconds[name]:.2f}" if name in timing.milliseconds else "-" for name in runtimes
         ]
         facts = [str(result.kernels), f"{result.optimize_seconds:.2f} s", f"{timing.error:.0e}"]
-        rows.append([result.name, *times, f"{timing.ratio:.2f}x", f"{timing.peak_share:.0%}", *facts])
+        rows.append([result.name, *times, f"{timing.ratio:.2f}x", f"{timing.gflop_per_s / peak:.0%}", *facts])
     mean = ["Geometric mean", *[""] * len(runtimes), mean_ratio(results, [threads]), "", "", "", ""]
     return table([heading, *rows, mean])
 

@@ -74,7 +74,8 @@ def time_graph(graph: Path, model: Model, threads: int, rounds: int) -> Timing:
     timers[program.NAME] = partial(program.median_ms, graph, model, threads)
     times = take_turns(timers, runs, rounds)
     ratio = min(times[peer.name] for peer in peers) / times[program.NAME]
-    return Timing(times, ratio, error, program.floor_ms(graph, model, threads) / times[program.NAME])
+    flops, peak = program.flops_and_peak(graph, model, threads)
+    return Timing(times, ratio, error, flops / times[program.NAME] / 1e6, peak)
 
 
 def measure(model: Model, thread_counts: Sequence[int], rounds: int) -> Result:
