@@ -210,20 +210,28 @@ const Pairs* fastest_form(Builder& builder, const Command& conv, const kernel::T
   std::vector<Command>& commands = builder.graph().commands;
   const size_t first = commands.size();
   const auto take_back = [&] {
-    const kernel::Decision decision = kernel::plan(*commands.back().as<Plugin>()->body, target);
+    const std::shared_ptr<const Graph> body = commands.back().as<Plugin>()->body;
     commands.resize(first);
-    const auto* plan = std::get_if<kernel::Plan>(&decision);
-    return plan != nullptr ? plan->cycles : std::numeric_limits<double>::infinity();
+    return std::async([body, &target] {
+      const kernel::Decision decision = kernel::plan(*body, target);
+      const auto* plan = std::get_if<kernel::Plan>(&decision);
+      return plan != nullptr ? plan->cycles : std::numeric_limits<double>::infinity();
+    });
   };
   append_packed(builder, conv, target);
-  double least = take_back();
-  const Pairs* best = nullptr;
+  std::future<double> direct = take_back();
+  std::vector<std::future<double>> estimates;
   for (const Pairs& pairs : kForms) {
     // The planner needs only the type of the weights.
     const ValueId filter = builder.graph().add({transformed_type(builder.shape(conv.inputs[1]), pairs)});
     append_winograd(builder, conv, filter, pairs, target);
-    const double cycles = take_back();
-    if (cycles < least) best = &pairs;
+    estimates.push_back(take_back());
+  }
+  double least = direct.get();
+  const Pairs* best = nullptr;
+  for (size_t form = 0; form < kForms.size(); ++form) {
+    const double cycles = estimates[form].get();
+    if (cycles < least) best = &kForms[form];
     least = std::min(least, cycles);
   }
   return best;
