@@ -47,7 +47,7 @@ def take_turns(timers: Mapping[str, Callable[[int], float]], runs: int, rounds: 
 
 
 def mnn_timers(model: Model, threads: int, wanted: Arrays) -> dict[str, Callable[[int], float]]:
-    """None if MNN refuses the model or gets it wrong. Its GELU is approximate, hence the wider tolerance."""
+    """None if MNN refuses the model or gets it wrong. Even for a chain, it has a network's tolerance."""
     try:
         peer = Mnn(model, threads)
         compare(peer.outputs(), wanted, catalog.NETWORK_TOLERANCE)
