@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "passes/remove_dead.h"
+#include "graph/remove_dead.h"
 #include "passes/uses.h"
 
 namespace fg::passes {

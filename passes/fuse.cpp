@@ -16,10 +16,10 @@
 #include <set>
 #include <utility>
 
+#include "graph/remove_dead.h"
 #include "passes/fusion_judge.h"
 #include "passes/outline.h"
 #include "passes/post_dominators.h"
-#include "passes/remove_dead.h"
 #include "passes/storage.h"
 
 namespace fg::passes {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "graph/overloaded.h"
-#include "passes/remove_dead.h"
+#include "graph/remove_dead.h"
 
 namespace fg::passes {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "graph/remove_dead.h"
 #include "passes/outline.h"
-#include "passes/remove_dead.h"
 
 namespace fg::passes {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "graph/error.h"
+#include "graph/remove_dead.h"
 #include "graph/scalar.h"
-#include "passes/remove_dead.h"
 
 namespace fg::passes {
 namespace {

@@ -16,11 +16,11 @@
 
 #include "graph/builder.h"
 #include "graph/limits.h"
+#include "graph/remove_dead.h"
 #include "kernel/planner.h"
 #include "passes/discontinuities.h"
 #include "passes/outline.h"
 #include "passes/pack_weights.h"
-#include "passes/remove_dead.h"
 #include "reference/reference.h"
 
 namespace fg::passes {

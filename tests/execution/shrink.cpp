@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "passes/remove_dead.h"
+#include "graph/remove_dead.h"
 #include "reference/reference.h"
 
 namespace fg::test {
@@ -10,7 +10,7 @@ namespace {
 
 RandomGraph ending_at(RandomGraph sample, ValueId value) {
   sample.graph.outputs = {{"y", value}};
-  sample.graph = passes::remove_dead(std::move(sample.graph));
+  sample.graph = remove_dead(std::move(sample.graph));
   return sample;
 }
 
@@ -21,7 +21,7 @@ RandomGraph starting_after(RandomGraph sample, size_t place) {
   sample.inputs.push_back(reference::run(ending_at(sample, value).graph, sample.inputs).front());
   graph.inputs.push_back({"cut" + std::to_string(graph.inputs.size()), value});
   graph.commands.erase(graph.commands.begin() + static_cast<int64_t>(place));
-  graph = passes::remove_dead(std::move(graph));
+  graph = remove_dead(std::move(graph));
   return sample;
 }
 

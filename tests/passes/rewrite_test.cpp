@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "graph/error.h"
+#include "graph/remove_dead.h"
 #include "graph/text.h"
 #include "pass_test.h"
 #include "passes/compose_rasters.h"
 #include "passes/fold_constants.h"
-#include "passes/remove_dead.h"
 #include "passes/remove_repeats.h"
 #include "passes/simplify_algebra.h"
 #include "passes/sink_broadcasts.h"

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "graph/builder.h"
+#include "graph/remove_dead.h"
 #include "kernel/allocate.h"
 #include "passes/fusion_sets.h"
 #include "passes/post_dominators.h"
-#include "passes/remove_dead.h"
 
 namespace fg::passes {
 namespace {

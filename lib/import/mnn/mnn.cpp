@@ -6,12 +6,12 @@
 
 #include "graph/infer.h"
 #include "graph/quote.h"
+#include "graph/remove_dead.h"
 #include "graph/verify.h"
 #include "graph/within.h"
 #include "import/add_input.h"
 #include "import/inputs.h"
 #include "import/mnn/translator.h"
-#include "import/prune.h"
 
 namespace fg::importer::mnn {
 namespace {
@@ -132,7 +132,7 @@ Graph import_model(const SourceModel& model, Copier& copier, Weights& weights, c
   for (size_t place = 0; place < wanted.size(); ++place) {
     builder.output(model.tensors[wanted[place]].name, outputs[place].id);
   }
-  return pruned(std::move(graph));
+  return remove_dead(std::move(graph));
 }
 
 }  // namespace

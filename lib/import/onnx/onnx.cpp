@@ -2,10 +2,10 @@
 
 #include "graph/mapped_file.h"
 #include "graph/quote.h"
+#include "graph/remove_dead.h"
 #include "graph/verify.h"
 #include "import/add_input.h"
 #include "import/onnx/translator.h"
-#include "import/prune.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -62,7 +62,7 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
   const Outputs outputs = translator.translate(plan, wanted);
   if (options.outputs.empty()) check_output_dtypes(model.body, outputs);
   for (size_t place = 0; place < wanted.size(); ++place) builder.output(wanted[place], outputs[place].id);
-  return pruned(std::move(graph));
+  return remove_dead(std::move(graph));
 }
 
 DeclaredPort port_of(const Declaration& declaration) {

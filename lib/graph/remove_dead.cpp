@@ -1,9 +1,9 @@
-#include "passes/remove_dead.h"
+#include "graph/remove_dead.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace fg::passes {
+namespace fg {
 
 Graph remove_dead(Graph graph) {
   std::vector<bool> is_live(graph.values.size());
@@ -37,4 +37,4 @@ Graph remove_dead(Graph graph) {
   return graph;
 }
 
-}  // namespace fg::passes
+}  // namespace fg

@@ -2,9 +2,9 @@
 
 #include "graph/graph.h"
 
-namespace fg::passes {
+namespace fg {
 
 /// Drops the commands and values that no output depends on, and numbers the rest anew. Graph inputs stay.
 Graph remove_dead(Graph graph);
 
-}  // namespace fg::passes
+}  // namespace fg
