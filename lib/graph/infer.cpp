@@ -231,7 +231,7 @@ Shape slide(const Window& window, const Operands& operands) {
 
 TensorType infer(const Conv& op, const Operands& operands) {
   operands.expect_count(2);
-  TensorType result{operands.common_dtype(Accepts::Floats), slide(op.window, operands)};
+  TensorType result{operands.common_dtype(Accepts::Numbers), slide(op.window, operands)};
   const Shape& weights = operands[1].shape;
   if (window_size_of(weights) != op.window.size) {
     operands.refuse("the weights must be [window.., channels / groups, filters], for the window {}",

@@ -63,7 +63,8 @@ Tensor matmul_in(const Tensor& a, const Tensor& b, const TensorType& type) {
 }
 
 /// Adds what one tap, with `weights[depth, filters]`, makes of one pixel of `groups · depth` channels.
-void add_tap(const double* pixel, const double* weights, double* sums, int64_t groups, int64_t depth,
+template <typename Lane>
+void add_tap(const Lane* pixel, const Lane* weights, Lane* sums, int64_t groups, int64_t depth,
              int64_t filters) {
   const int64_t width = filters / groups;
   for (int64_t k = 0; k < depth; ++k) {
@@ -72,6 +73,27 @@ void add_tap(const double* pixel, const double* weights, double* sums, int64_t g
                    sums + group * width);
     }
   }
+}
+
+template <typename Lane>
+Tensor conv_in(const Conv& conv, Operands operands, const TensorType& type) {
+  const Shape& input = operands[0].type().shape;
+  const int64_t channels = input.back();
+  const int64_t depth = channels / conv.groups;
+  const int64_t filters = type.shape.back();
+  const std::vector<Lane> image = widened<Lane>(operands[0]);
+  const std::vector<Lane> weights = widened<Lane>(operands[1]);
+  const std::vector<Lane> zeros(channels);
+  std::vector<Lane> sums(type.elements());
+  for (int64_t tap = 0; tap < element_count(conv.window.size); ++tap) {
+    Lane* sum = sums.data();
+    for (const int64_t pixel : pixels_under(conv.window, tap, input, type.shape)) {
+      add_tap(pixel == kPadding ? zeros.data() : image.data() + pixel * channels,
+              weights.data() + tap * depth * filters, sum, conv.groups, depth, filters);
+      sum += filters;
+    }
+  }
+  return narrowed(sums, type);
 }
 
 }  // namespace
@@ -83,23 +105,7 @@ Tensor compute(const Matmul& matmul, Operands operands, const TensorType& type) 
 }
 
 Tensor compute(const Conv& conv, Operands operands, const TensorType& type) {
-  const Shape& input = operands[0].type().shape;
-  const int64_t channels = input.back();
-  const int64_t depth = channels / conv.groups;
-  const int64_t filters = type.shape.back();
-  const std::vector<double> image = widened<double>(operands[0]);
-  const std::vector<double> weights = widened<double>(operands[1]);
-  const std::vector<double> zeros(channels);
-  std::vector<double> sums(type.elements());
-  for (int64_t tap = 0; tap < element_count(conv.window.size); ++tap) {
-    double* sum = sums.data();
-    for (const int64_t pixel : pixels_under(conv.window, tap, input, type.shape)) {
-      add_tap(pixel == kPadding ? zeros.data() : image.data() + pixel * channels,
-              weights.data() + tap * depth * filters, sum, conv.groups, depth, filters);
-      sum += filters;
-    }
-  }
-  return narrowed(sums, type);
+  return with_lane(type.dtype, [&]<typename Lane>(Lane) { return conv_in<Lane>(conv, operands, type); });
 }
 
 }  // namespace fg::reference

@@ -121,6 +121,14 @@ TEST(Kernels, ARunTimeMatrixWhoseRowsShareCacheSetsIsCopied) {
   EXPECT_TRUE(runs_right(graph));
 }
 
+TEST(Kernels, ConvolutionsTakeIntegers) {
+  for (const char* operands :
+       {"i32[3,3,12,17] random(1), strides=2, pad=1", "i32[3,2,4,15] random(2), groups=3, dilations=[2,1]",
+        "i32[3,3,1,12] random(3), groups=12, pad=1"}) {
+    EXPECT_TRUE(runs_right(fmt::format("input x: i32[2,9,10,12]  output conv(x, {})", operands))) << operands;
+  }
+}
+
 TEST(Kernels, ConvolutionsRunOnTheGemmLibraryUnlessDepthwise) {
   const auto conv = [](const char* weights, const char* attributes) {
     return fmt::format("input x: f32[2,23,30,12]  output conv(x, f32[{}] random(1), {})", weights,

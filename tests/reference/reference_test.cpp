@@ -189,6 +189,12 @@ TEST(Conv, EachGroupReadsItsOwnChannels) {
                     "f32[2,1,4]{21, 42, 129, 172, 0, 0, 30, 40}"));
 }
 
+TEST(Conv, IntegersAreExactAndWrap) {
+  EXPECT_TRUE(
+      gives("conv(i32[1,2,1]{16777217, -3}, i32[2,1,1]{1, 2}, pad_after=1)", "i32[1,2,1]{16777211, -3}"));
+  EXPECT_TRUE(gives("conv(i8[1,1,2]{100, 100}, i8[1,2,1]{1, 1})", "i8[1,1,1]{-56}"));
+}
+
 TEST(Conv, PaddingIsMultipliedLikeAnyZero) {
   EXPECT_TRUE(gives("conv(f32[1,1,1]{2}, f32[1,1,1]{inf}, pad_after=1)", "f32[1,2,1]{inf, nan}"));
 }
