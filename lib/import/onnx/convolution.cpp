@@ -1,3 +1,5 @@
+#include "import/onnx/convolution.h"
+
 #include <algorithm>
 
 #include "graph/infer.h"
@@ -41,9 +43,7 @@ Term add_bias(Node& node, Term y) {
 Outputs lower_conv(Node& node) {
   const Term x = node.input(0);
   const Term weights = node.input(1);
-  const Shape size = read_kernel_shape(node, x, weights);
-  const Conv conv{read_window(node, sizes(x, 2, x.rank()), size), read_groups(node, weights)};
-  expect_channels(x, checked_product({weights.size(1), conv.groups}));
+  const Conv conv = read_conv(node, x, weights);
   return {to_channels_first(add_bias(node, convolve(to_channels_last(x), weights, conv)))};
 }
 
@@ -133,6 +133,13 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Conv read_conv(Node& node, Term x, Term weights) {
+  const Shape size = read_kernel_shape(node, x, weights);
+  const Conv conv{read_window(node, sizes(x, 2, x.rank()), size), read_groups(node, weights)};
+  expect_channels(x, checked_product({weights.size(1), conv.groups}));
+  return conv;
+}
 
 std::span<const Operator> convolution_operators() { return kOperators; }
 

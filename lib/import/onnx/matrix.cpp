@@ -1,3 +1,5 @@
+#include "import/onnx/matrix.h"
+
 #include "import/einsum.h"
 #include "import/onnx/operators.h"
 
@@ -7,13 +9,8 @@ namespace {
 Outputs lower_matmul(Node& node) {
   const Term a = node.input(0);
   const Term b = node.input(1);
-  // A vector is a row on the left and a column on the right, and its unit axis is dropped afterwards.
-  const Term left = a.rank() == 1 ? unsqueeze(a, 0) : a;
-  const Term product = matmul(left, b.rank() == 1 ? unsqueeze(b, 1) : b);
-  Shape shape = product.shape();
-  if (a.rank() == 1) shape.erase(shape.end() - 2);
-  if (b.rank() == 1) shape.pop_back();
-  return {reshape(product, shape)};
+  const Term left = as_left_matrix(a);
+  return {drop_vector_axes(matmul(left, as_right_matrix(b)), a, b)};
 }
 
 Term scaled(Term x, double factor) { return factor == 1 ? x : x * factor; }
@@ -40,6 +37,13 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Term drop_vector_axes(Term product, Term a, Term b) {
+  Shape shape = product.shape();
+  if (a.rank() == 1) shape.erase(shape.end() - 2);
+  if (b.rank() == 1) shape.pop_back();
+  return reshape(product, shape);
+}
 
 std::span<const Operator> matrix_operators() { return kOperators; }
 

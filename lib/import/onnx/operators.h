@@ -19,7 +19,15 @@ struct Operator {
   /// For the docs, in Markdown: what must be known at compile time, and what is refused.
   std::string_view note;
   int64_t last_opset = kLastOpset;
+  std::string_view domain;
 };
+
+/// ONNX Runtime's own operators, of which there is one version.
+constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+
+constexpr Operator microsoft(std::string_view type, Outputs (*lower)(Node&), std::string_view note = "") {
+  return {type, 1, lower, note, 1, kMicrosoftDomain};
+}
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> attention_operators();
@@ -31,6 +39,9 @@ std::span<const Operator> matrix_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> ordering_operators();
 std::span<const Operator> pooling_operators();
+std::span<const Operator> quantization_operators();
+std::span<const Operator> quantized_function_operators();
+std::span<const Operator> quantized_product_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
@@ -38,7 +49,7 @@ std::span<const Operator> sampling_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> slicing_operators();
 
-/// An Error says why there is none.
+/// `opset` is that of the default domain. An Error says why there is none.
 const Operator& find_operator(const OperatorName& name, std::optional<int64_t> opset);
 
 }  // namespace fg::importer::onnx

@@ -1,3 +1,5 @@
+#include "import/onnx/pooling.h"
+
 #include <algorithm>
 
 #include "import/formulas.h"
@@ -83,13 +85,7 @@ Term divisors(Term x, Term sums, const PoolWindow& pooled, bool count_padding) {
   return constant(*x.builder, Tensor::from_doubles({x.dtype(), shape}, numbers));
 }
 
-Outputs lower_average_pool(Node& node) {
-  const PoolWindow pooled = read_pool_window(node, node.input(0));
-  const Term x = widen(to_channels_last(node.input(0)));
-  const Term sums = pool(Reducer::Sum, x, pooled.window);
-  const Term means = sums / divisors(x, sums, pooled, node.flag("count_include_pad"));
-  return {to_channels_first(cast(means, node.input(0).dtype()))};
-}
+Outputs lower_average_pool(Node& node) { return {average_pool(node, node.input(0))}; }
 
 /// The `[N, C, outputs.., taps]` elements of each window. A tap in the padding repeats the nearest real tap.
 Term unfold(Term x, const Window& window, const Shape& outputs) {
@@ -186,6 +182,14 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Term average_pool(Node& node, Term x) {
+  const PoolWindow pooled = read_pool_window(node, x);
+  const Term image = widen(to_channels_last(x));
+  const Term sums = pool(Reducer::Sum, image, pooled.window);
+  const Term means = sums / divisors(image, sums, pooled, node.flag("count_include_pad"));
+  return to_channels_first(cast(means, x.dtype()));
+}
 
 std::span<const Operator> pooling_operators() { return kOperators; }
 
