@@ -203,6 +203,23 @@ TEST(QLinearPools, TakeChannelsFirstOrLastAndPadWithARealZero) {
       ElementsAre(6, 6, 12, 22));
 }
 
+TEST(QLinearAveragePool, CountsTheOverhangOfCeilModeAsPadding) {
+  EXPECT_THAT(
+      on_four_numbers("QLinearAveragePool<kernel_shape = [2], strides = [2], pads = [1,0], ceil_mode = 1, "
+                      "count_include_pad = 1>(x, s, p, u, r)"),
+      ElementsAre(6, 10, 12, 20));
+}
+
+TEST(Resize, InterpolatesEightBitIntegersToTheNearestAndRefusesWiderOnes) {
+  const auto model = [](std::string_view type) {
+    return ModelFile(fmt::format(
+        R"(({0}[2] x) => ({0} y) <float[1] s = {{2.0}}> {{ y = Resize<mode = "linear">(x, , s) }})", type));
+  };
+  EXPECT_THAT(model("uint8").run({{0, 255}}), ElementsAre(0, 64, 191, 255));
+  EXPECT_THAT(model("int8").run({{-128, 127}}), ElementsAre(-128, -64, 63, 127));
+  EXPECT_THAT(model("int32").refusal(), HasSubstr("8-bit integers, not i32"));
+}
+
 TEST(MicrosoftDomain, DoesNotLendItsNamesOrBorrowThem) {
   EXPECT_THAT(one_node("float[2] x", "float", "com.microsoft.Gelu(x)").refusal(),
               HasSubstr(R"(not supported in domain "com.microsoft")"));

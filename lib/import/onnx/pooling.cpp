@@ -85,7 +85,7 @@ Term divisors(Term x, Term sums, const PoolWindow& pooled, bool count_padding) {
   return constant(*x.builder, Tensor::from_doubles({x.dtype(), shape}, numbers));
 }
 
-Outputs lower_average_pool(Node& node) { return {average_pool(node, node.input(0))}; }
+Outputs lower_average_pool(Node& node) { return {average_pool(node, node.input(0), Overhang::NeverCounts)}; }
 
 /// The `[N, C, outputs.., taps]` elements of each window. A tap in the padding repeats the nearest real tap.
 Term unfold(Term x, const Window& window, const Shape& outputs) {
@@ -183,8 +183,9 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Term average_pool(Node& node, Term x) {
-  const PoolWindow pooled = read_pool_window(node, x);
+Term average_pool(Node& node, Term x, Overhang overhang) {
+  PoolWindow pooled = read_pool_window(node, x);
+  if (overhang == Overhang::IsPadding) pooled.declared_pad_after = pooled.window.pad_after;
   const Term image = widen(to_channels_last(x));
   const Term sums = pool(Reducer::Sum, image, pooled.window);
   const Term means = sums / divisors(image, sums, pooled, node.flag("count_include_pad"));

@@ -56,7 +56,9 @@ Outputs lower_concat(Node& node) {
   return {concat(pieces, node.required<int64_t>("axis"))};
 }
 
-Term global_average_pool(Node&, Term x) { return mean(x, axis_range(2, x.rank())); }
+Term windowed_average(Node& node, Term x) { return average_pool(node, x, Overhang::IsPadding); }
+
+Term global_average(Node&, Term x) { return mean(x, axis_range(2, x.rank())); }
 
 template <Term (*kPool)(Node&, Term)>
 Outputs lower_pool(Node& node) {
@@ -69,9 +71,11 @@ Outputs lower_pool(Node& node) {
 
 constexpr Operator kOperators[] = {
     microsoft("QLinearAdd", lower_binary<Function::Add>),
-    microsoft("QLinearAveragePool", lower_pool<average_pool>),
+    microsoft(
+        "QLinearAveragePool", lower_pool<windowed_average>,
+        "Unlike AveragePool, `count_include_pad` also counts what `ceil_mode` adds, as ONNX Runtime does."),
     microsoft("QLinearConcat", lower_concat),
-    microsoft("QLinearGlobalAveragePool", lower_pool<global_average_pool>),
+    microsoft("QLinearGlobalAveragePool", lower_pool<global_average>),
     microsoft("QLinearLeakyRelu", lower_leaky_relu),
     microsoft("QLinearMul", lower_binary<Function::Mul>),
     microsoft("QLinearSigmoid", lower_sigmoid),

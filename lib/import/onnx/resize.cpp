@@ -122,7 +122,7 @@ Term along_axis(Term x, int64_t axis, DType dtype, const std::vector<double>& nu
 
 Term interpolate(Term x, const Method& method, const ResizedAxis& resized,
                  const std::vector<double>& sources) {
-  if (!is_float(x.dtype())) fail("interpolating integers is not supported, since runtimes round differently");
+  if (!is_float(x.dtype())) fail("it interpolates floats and 8-bit integers, not {}", name_of(x.dtype()));
   const auto weighted = [&](const Tap& tap) {
     const Term weights = along_axis(x, resized.axis, x.dtype(), tap.weights);
     return take(x, resized.axis, tap.positions) * weights;
@@ -153,9 +153,12 @@ Term resize_axis(Term x, const Method& method, const ResizedAxis& resized) {
 }
 
 Term resize(Term x, const Method& method, const std::vector<ResizedAxis>& axes) {
-  Term y = method.mode == "nearest" ? x : widen(x);
+  const bool interpolates = method.mode != "nearest";
+  const bool rounds = interpolates && (x.dtype() == DType::I8 || x.dtype() == DType::U8);
+  Term y = rounds ? cast(x, DType::F32) : x;
+  if (interpolates) y = widen(y);
   for (const ResizedAxis& resized : axes) y = resize_axis(y, method, resized);
-  return cast(y, x.dtype());
+  return cast(rounds ? apply(Function::Round, {y}) : y, x.dtype());
 }
 
 /// A scale in a file is the f32 nearest to what was meant, such as 6/5. This recovers the fraction.
@@ -259,8 +262,9 @@ Outputs lower_resize(Node& node) {
 
 constexpr Operator kOperators[] = {
     {"Resize", 10, lower_resize,
-     "Static: all but the data. Integers take `nearest` only. `tf_crop_and_resize` needs `sizes`."},
-    {"Upsample", 7, lower_upsample, "Static: `scales`. Integers take `nearest` only.", 9},
+     "Static: all but the data. 8-bit integers are interpolated to the nearest, where ONNX Runtime may "
+     "truncate; wider ones take `nearest` only. `tf_crop_and_resize` needs `sizes`."},
+    {"Upsample", 7, lower_upsample, "Static: `scales`. Integers are taken as by Resize.", 9},
 };
 
 }  // namespace
