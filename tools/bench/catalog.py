@@ -9,6 +9,7 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fuse-graph-bench"
 MODEL_FOLDER = CACHE / "models"
+MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 
 NETWORK_TOLERANCE = 5e-4
 CHAIN_TOLERANCE = 2e-5
@@ -19,6 +20,7 @@ class Model:
     name: str
     group: str
     dimensions: Mapping[str, int] = field(default_factory=dict)  # Sizes of its symbolic dimensions.
+    original: "Model | None" = None  # The float model that it is a quantized form of.
 
     @property
     def path(self) -> Path:
@@ -35,13 +37,22 @@ class Model:
         return CHAIN_TOLERANCE if self.group == "chains" else NETWORK_TOLERANCE
 
 
+def quantized(original: Model, scheme: str) -> Model:
+    return Model(f"{original.name}.{scheme}", "quantized", original.dimensions, original)
+
+
+RESNET50 = Model("resnet50", "networks")
+MOBILENET = Model("mobilenet_v2", "networks")
+MINILM = Model("minilm_128", "networks")
+TRAINED_MINILM = Model("xenova_minilm", "spellings", {"batch_size": 1, "sequence_length": 128})
+
 MODELS = [
     Model("resnet18", "networks"),
-    Model("resnet50", "networks"),
-    Model("mobilenet_v2", "networks"),
+    RESNET50,
+    MOBILENET,
     Model("efficientnet_b0", "networks"),
     Model("convnext_tiny", "networks"),
-    Model("minilm_128", "networks"),
+    MINILM,
     Model("minilm_512", "networks"),
     Model("bert_base_128", "networks"),
     Model("bias_gelu", "chains"),
@@ -56,7 +67,7 @@ MODELS = [
     Model("resnet50.dynamo", "spellings"),
     Model("mobilenet_v2.dynamo", "spellings"),
     Model("minilm_128.dynamo", "spellings"),
-    Model("xenova_minilm", "spellings", {"batch_size": 1, "sequence_length": 128}),
+    TRAINED_MINILM,
     # Other structures and sizes, which show whether a gain holds beyond the models above.
     Model("densenet121", "extra"),
     Model("shufflenet_v2", "extra"),
@@ -73,12 +84,18 @@ MODELS = [
     Model("whisper_tiny_encoder", "pretrained"),
     Model("detr_resnet50", "pretrained"),
     Model("wav2vec2_base", "pretrained"),
+    # In 8 bits, from ONNX Runtime's quantizer. The last is its publisher's own file.
+    quantized(RESNET50, "qdq"),
+    quantized(RESNET50, "qoperator"),
+    quantized(MOBILENET, "qdq"),
+    quantized(MINILM, "dynamic"),
+    quantized(TRAINED_MINILM, "quantized"),
 ]
 
 GROUPS = list(dict.fromkeys(model.group for model in MODELS))
 
 
-def select(names: Iterable[str]) -> list[Model]:
+def select(names: Iterable[str], precision: str = "f32") -> list[Model]:
     """The models that have one of these names, or belong to a group that has."""
     selected: dict[str, Model] = {}
     for name in names:
@@ -86,6 +103,8 @@ def select(names: Iterable[str]) -> list[Model]:
         if not matches:
             sys.exit(f"No model or group is called '{name}'. There are:\n{listing()}")
         selected |= matches
+    if precision != "f32" and any(model.original for model in selected.values()):
+        sys.exit(f"Quantized models multiply in 8 bits, so they are not measured in {precision}.")
     return list(selected.values())
 
 
@@ -97,6 +116,7 @@ def listing() -> str:
 
 def export_missing(models: Iterable[Model]) -> None:
     """Exports in another process, so that PyTorch's threads and memory stay out of the timings."""
-    missing = [model.name for model in models if not model.path.exists()]
+    needed = [each for model in models for each in (model.original, model) if each]
+    missing = [model.name for model in needed if not model.path.exists()]
     if missing and subprocess.run(["nice", sys.executable, "-m", "bench.export", *missing]).returncode:
         sys.exit("Could not export the models.")

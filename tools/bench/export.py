@@ -12,10 +12,13 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
-from bench import catalog, chains, networks, pretrained
+from bench import catalog, chains, networks, pretrained, quantize
 from bench.catalog import Model
 
-DOWNLOADS = {"xenova_minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+DOWNLOADS = {
+    "xenova_minilm": (catalog.MINILM_REPOSITORY, "onnx/model.onnx"),
+    "xenova_minilm.quantized": (catalog.MINILM_REPOSITORY, "onnx/model_quantized.onnx"),
+}
 
 
 def write_model(model: Model, path: Path) -> list[NDArray[np.generic]]:
@@ -29,6 +32,10 @@ def write_model(model: Model, path: Path) -> list[NDArray[np.generic]]:
         shutil.copyfile(huggingface_hub.hf_hub_download(*DOWNLOADS[model.name]), path)
         tokens = networks.tokens(model.dimensions["sequence_length"])
         return [tokens[value.name].numpy() for value in onnx.load(path).graph.input]
+    if model.original:
+        torch.manual_seed(1)  # The input that is measured must not be among those that calibrate.
+        quantize.SCHEMES[model.name.rpartition(".")[2]](model.original.path, path)
+        return [np.load(file) for file in model.original.input_paths]
     network = (networks.NETWORKS | pretrained.NETWORKS)[model.name.removesuffix(".dynamo")]()
     torch.onnx.export(
         network.module,

@@ -13,18 +13,18 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from bench import catalog, program, report
+from bench import accuracy, catalog, program, report
 from bench.catalog import Model
-from bench.outputs import Arrays, RunError, compare
+from bench.outputs import RunError
 from bench.peers import OnnxRuntime
 from bench.speed import describe_cpu, positive
 
 
-def peer_first_result(model: Model, threads: int) -> tuple[float, Arrays]:
+def peer_first_result(model: Model, threads: int) -> float:
     start = time.perf_counter()
     peer = OnnxRuntime(model, threads)
-    outputs = peer.outputs()
-    return time.perf_counter() - start, outputs
+    peer.outputs()
+    return time.perf_counter() - start
 
 
 def own_seconds(graph: Path, model: Model, threads: int) -> float:
@@ -39,12 +39,10 @@ def measure(model: Model, threads: int, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         graph = Path(folder) / "out.fb"
         program.call(model.path, *program.dimension_options(model), "-o", graph)
-        ours = program.outputs(graph, model, threads)
+        accuracy.check_for(model, threads)(program.outputs(graph, model, threads))
         for _ in range(rounds):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                seconds, wanted = process.submit(peer_first_result, model, threads).result()
-            compare(ours, wanted, model.tolerance)
-            peer_times.append(seconds)
+                peer_times.append(process.submit(peer_first_result, model, threads).result())
             own_times.append(own_seconds(graph, model, threads))
     peer, own = min(peer_times), min(own_times)
     return [model.name, f"{1000 * peer:.0f}", f"{1000 * own:.0f}", f"{peer / own:.2f}x"]

@@ -1,9 +1,13 @@
 """The other runtimes, with all their optimizations on. Only MNN copies inputs and outputs in a run."""
 
+import multiprocessing
+import os
+import re
 import statistics
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -14,7 +18,18 @@ import openvino
 
 from bench import mnn
 from bench.catalog import Model
-from bench.outputs import Arrays
+from bench.outputs import Arrays, RunError
+
+
+def wait_until_idle() -> None:
+    """A peer's workers spin for a while after a run, and would take cores from the next runtime."""
+    interval = 0.02
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(interval)
+        if time.process_time() - before < interval / 10:
+            return
+    raise RunError("the peers' workers do not go idle")
 
 
 class Peer(ABC):
@@ -43,11 +58,15 @@ class Peer(ABC):
 class OnnxRuntime(Peer):
     name = "ONNX Runtime"
     version = onnxruntime.__version__
+    exact_products = False
 
     def __init__(self, model: Model, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
+        options.log_severity_level = 3  # It warns of each constant that the quantizer has left unused.
+        if self.exact_products:
+            options.add_session_config_entry("session.x64quantprecision", "1")
         for dimension, size in model.dimensions.items():
             options.add_free_dimension_override_by_name(dimension, size)
         self.session = onnxruntime.InferenceSession(model.path, options, providers=["CPUExecutionProvider"])
@@ -66,21 +85,33 @@ class OnnxRuntime(Peer):
         return list(self.binding.copy_outputs_to_cpu())
 
 
+class ExactOnnxRuntime(OnnxRuntime):
+    """Without VNNI, the default kernels add pairs of 8-bit products in 16 bits, and saturate."""
+
+    name = "ONNX Runtime, exact"
+    exact_products = True
+
+
 class OpenVino(Peer):
     name = "OpenVINO"
     version = openvino.__version__.partition("-")[0]
 
-    def __init__(self, model: Model, threads: int) -> None:
+    def __init__(self, model: Model, threads: int, precision: str = "f32") -> None:
         core = openvino.Core()
-        network = core.read_model(model.path)
+        try:
+            network = core.read_model(model.path)
+        except RuntimeError as fault:
+            operators = dict.fromkeys(re.findall(r"^-- (\S+) with a message", str(fault), re.MULTILINE))
+            raise RunError(f"{self.name} cannot read {', '.join(operators) or fault}") from fault
         inputs = [np.load(path) for path in model.input_paths]
         network.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",  # It would pick bf16 where the CPU has it.
+            "INFERENCE_PRECISION_HINT": precision,  # Left alone, it would pick bf16 where the CPU has it.
         }
-        self.request = core.compile_model(network, "CPU", settings).create_infer_request()
+        self.compiled = core.compile_model(network, "CPU", settings)
+        self.request = self.compiled.create_infer_request()
         for index, array in enumerate(inputs):
             self.request.set_input_tensor(index, openvino.Tensor(array))
 
@@ -90,6 +121,51 @@ class OpenVino(Peer):
     def outputs(self) -> Arrays:
         self.run()
         return [tensor.data.copy() for tensor in self.request.output_tensors]
+
+    def product_types(self) -> set[str]:
+        """The types that its products run in. It silently drops a hint that the CPU cannot follow."""
+        layers = [node.get_rt_info() for node in self.compiled.get_runtime_model().get_ops()]
+        return {
+            layer["runtimePrecision"].astype(str)
+            for layer in layers
+            if layer["layerType"].astype(str) in ("Convolution", "FullyConnected", "MatMul")
+        }
+
+
+class HeldOpenVino(Peer):
+    """Kept to an instruction set. oneDNN reads that limit once, so this one lives in a process of its own."""
+
+    version = OpenVino.version
+    remote: OpenVino  # Set in that process only.
+
+    def __init__(self, model: Model, threads: int, precision: str, isa: str) -> None:
+        self.name = f"{OpenVino.name}, {isa}"
+        self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.process.submit(self.load_there, model, threads, precision, isa).result()
+
+    @classmethod
+    def load_there(cls, model: Model, threads: int, precision: str, isa: str) -> None:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = isa
+        cls.remote = OpenVino(model, threads, precision)
+
+    @classmethod
+    def outputs_there(cls) -> Arrays:
+        return cls.remote.outputs()
+
+    @classmethod
+    def median_ms_there(cls, runs: int) -> float:
+        milliseconds = cls.remote.median_ms(runs)
+        wait_until_idle()
+        return milliseconds
+
+    def run(self) -> None:
+        self.outputs()
+
+    def outputs(self) -> Arrays:
+        return self.process.submit(self.outputs_there).result()
+
+    def median_ms(self, runs: int) -> float:
+        return self.process.submit(self.median_ms_there, runs).result()
 
 
 class Mnn(Peer):
@@ -113,7 +189,3 @@ class Mnn(Peer):
 
     def outputs(self) -> Arrays:
         return self.session.outputs(self.output_names)
-
-
-# These run every model, and the ratios are taken against them.
-PEERS = (OnnxRuntime, OpenVino)

@@ -13,6 +13,7 @@ from bench.catalog import CACHE, Model
 from bench.outputs import Arrays, RunError
 
 NAME = "fuse-graph"
+PRECISIONS = ("f32", "bf16")
 PROGRAM = Path(__file__).parents[2] / "build/bin/fuse-graph"
 
 
@@ -33,17 +34,29 @@ def dimension_options(model: Model) -> list[str | Path]:
     return repeat("--dim", [f"{name}={size}" for name, size in model.dimensions.items()])
 
 
+def precision_options(precision: str) -> list[str | Path]:
+    return [] if precision == "f32" else ["--precision", precision]
+
+
+def optimize_options(model: Model, precision: str) -> list[str | Path]:
+    return dimension_options(model) + precision_options(precision)
+
+
 def run_options(model: Model, threads: int, names: Sequence[str] = ()) -> list[str | Path]:
     """The inputs need their names where they are in another order, as after MNN's converter."""
     named = [f"{name}={path}" for name, path in zip(names, model.input_paths, strict=False)]
     return [*repeat("--input", named or model.input_paths), "--threads", str(threads)]
 
 
-def outputs(graph: Path, model: Model, threads: int, names: Sequence[str] = ()) -> Arrays:
+def run(graph: Path, options: Sequence[str | Path]) -> Arrays:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        call("run", graph, *run_options(model, threads, names), "--output-dir", folder)
+        call("run", graph, *options, "--output-dir", folder)
         return [np.load(folder / f"output_{index}.npy") for index, _ in enumerate(folder.iterdir())]
+
+
+def outputs(graph: Path, model: Model, threads: int, names: Sequence[str] = ()) -> Arrays:
+    return run(graph, run_options(model, threads, names))
 
 
 def median_ms(graph: Path, model: Model, threads: int, runs: int) -> float:

@@ -6,7 +6,6 @@ the machine only ever adds time, so a runtime's figure is the lowest of its turn
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -16,25 +15,16 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from bench import catalog, chart, program, report
+from bench import accuracy, catalog, chart, cpu, program, report
 from bench.catalog import Model
-from bench.outputs import Arrays, RunError, compare
-from bench.peers import PEERS, Mnn
+from bench.field import field_for
+from bench.outputs import RunError
+from bench.peers import Mnn, OnnxRuntime, OpenVino, wait_until_idle
 from bench.report import Result, Timing
 
 TURN_MS = 150
 FEWEST_RUNS = 2
-
-
-def wait_until_idle() -> None:
-    """A peer's workers spin for a while after a run, and would take cores from the next runtime."""
-    interval = 0.02
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(interval)
-        if time.process_time() - before < interval / 10:
-            return
-    raise RunError("the peers' workers do not go idle")
+DEFAULT_NAMES = {"f32": ["networks", "chains"], "bf16": ["networks"]}  # Chains have no products.
 
 
 def take_turns(timers: Mapping[str, Callable[[int], float]], runs: int, rounds: int) -> dict[str, float]:
@@ -46,49 +36,35 @@ def take_turns(timers: Mapping[str, Callable[[int], float]], runs: int, rounds: 
     return {name: min(times) for name, times in medians.items()}
 
 
-def mnn_timers(model: Model, threads: int, wanted: Arrays) -> dict[str, Callable[[int], float]]:
-    """None if MNN refuses the model or gets it wrong. Even for a chain, it has a network's tolerance."""
-    try:
-        peer = Mnn(model, threads)
-        compare(peer.outputs(), wanted, catalog.NETWORK_TOLERANCE)
-    except RunError as fault:
-        print(f"MNN is left out of {model.name}: {fault}", file=sys.stderr)
-        return {}
-    return {peer.name: peer.median_ms}
-
-
-def time_graph(graph: Path, model: Model, threads: int, rounds: int) -> Timing:
-    ours = program.outputs(graph, model, threads)
-    peers = [load(model, threads) for load in PEERS]
-    wanted = peers[0].outputs()
-    error = compare(ours, wanted, model.tolerance)
-    for peer in peers[1:]:
-        try:
-            compare(peer.outputs(), wanted, model.tolerance)
-        except RunError as fault:
-            raise RunError(f"in {peer.name}, {fault}") from fault
-
-    runs = max(FEWEST_RUNS, round(TURN_MS / peers[-1].median_ms(1)))
-    timers: dict[str, Callable[[int], float]] = {peer.name: peer.median_ms for peer in peers}
-    timers |= mnn_timers(model, threads, wanted)
+def time_graph(graph: Path, model: Model, threads: int, rounds: int, precision: str) -> Timing:
+    check = accuracy.check_for(model, threads, precision)
+    error = check(program.outputs(graph, model, threads))
+    peers = field_for(model, threads, precision, check)
+    runs = max(FEWEST_RUNS, round(TURN_MS / peers.rivals[-1].median_ms(1)))
+    timers: dict[str, Callable[[int], float]] = {
+        peer.name: peer.median_ms for peer in peers.rivals + peers.others
+    }
     timers[program.NAME] = partial(program.median_ms, graph, model, threads)
     times = take_turns(timers, runs, rounds)
-    ratio = min(times[peer.name] for peer in peers) / times[program.NAME]
+    rivals = [peer.name for peer in peers.rivals]
+    ratio = min(times[name] for name in rivals) / times[program.NAME]
     flops, peak = program.flops_and_peak(graph, model, threads)
-    return Timing(times, ratio, error, flops / times[program.NAME] / 1e6, peak)
+    return Timing(times, rivals, ratio, error, flops / times[program.NAME] / 1e6, peak, peers.notes)
 
 
-def measure(model: Model, thread_counts: Sequence[int], rounds: int) -> Result:
+def measure(model: Model, thread_counts: Sequence[int], rounds: int, precision: str) -> Result:
     print(f"Timing {model.name}", file=sys.stderr)
     result = Result(model.name, model.group)
     with tempfile.TemporaryDirectory() as folder:
         graph = Path(folder) / "out.fb"
         try:
             start = time.perf_counter()
-            program.call(model.path, *program.dimension_options(model), "-o", graph, cache="off")
+            program.call(model.path, *program.optimize_options(model, precision), "-o", graph, cache="off")
             result.optimize_seconds = time.perf_counter() - start
             result.kernels = program.kernel_count(graph)
-            result.timings = {threads: time_graph(graph, model, threads, rounds) for threads in thread_counts}
+            result.timings = {
+                threads: time_graph(graph, model, threads, rounds, precision) for threads in thread_counts
+            }
         except RunError as fault:
             result.failure = str(fault)
             print(f"{model.name} failed: {fault}", file=sys.stderr)
@@ -96,16 +72,17 @@ def measure(model: Model, thread_counts: Sequence[int], rounds: int) -> Result:
 
 
 def describe_cpu() -> str:
-    """A virtual machine's name for its CPU is often vague, so the family and vector width go with it."""
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    vectors = "AVX-512" if "avx512f" in facts["flags"].split() else "no AVX-512"
-    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']}, {vectors})"
+    """A virtual machine's name for its CPU is often vague, so the family and instruction sets go with it."""
+    sets = {"AVX-512": "avx512f" in cpu.FLAGS, "VNNI": cpu.HAS_VNNI, "bf16": cpu.HAS_BF16, "AMX": cpu.HAS_AMX}
+    features = ", ".join(name if present else f"no {name}" for name, present in sets.items())
+    name, family, model = (cpu.FACTS[fact] for fact in ("model name", "cpu family", "model"))
+    return f"{name} (family {family}, model {model}, {features})"
 
 
 def runtime_versions() -> dict[str, str]:
     command = ["git", "describe", "--always", "--dirty"]
     commit = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True).stdout.strip()
-    return {peer.name: peer.version for peer in (*PEERS, Mnn)} | {program.NAME: commit}
+    return {peer.name: peer.version for peer in (OnnxRuntime, OpenVino, Mnn)} | {program.NAME: commit}
 
 
 def positive(text: str) -> int:
@@ -121,8 +98,12 @@ def parse_arguments() -> argparse.Namespace:
         epilog=f"groups and their models:\n{catalog.listing()}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("names", nargs="*", help="models or groups (default: networks, and in f32 chains)")
     parser.add_argument(
-        "names", nargs="*", default=["networks", "chains"], help="models or groups (default: networks chains)"
+        "--precision",
+        choices=program.PRECISIONS,
+        default="f32",
+        help="bf16 is timed beside OpenVINO's bf16 (default: f32)",
     )
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     parser.add_argument("--rounds", type=positive, default=4, help="turns for each runtime (default: 4)")
@@ -133,16 +114,21 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    models = catalog.select(arguments.names)
+    models = catalog.select(arguments.names or DEFAULT_NAMES[arguments.precision], arguments.precision)
     catalog.export_missing(models)
-    cpu, versions = describe_cpu(), runtime_versions()
-    results = [measure(model, arguments.threads, arguments.rounds) for model in models]
-    print(report.markdown(results, arguments.threads, cpu, versions))
+    machine, versions = describe_cpu(), runtime_versions()
+    results = [measure(model, arguments.threads, arguments.rounds, arguments.precision) for model in models]
+    print(report.markdown(results, arguments.threads, machine, versions, arguments.precision))
     if arguments.chart:
         first = [result for result in results if result.group == results[0].group]
         arguments.chart.write_text(chart.svg(first, arguments.threads))
     if arguments.json:
-        figures = {"cpu": cpu, "versions": versions, "results": [asdict(result) for result in results]}
+        figures = {
+            "cpu": machine,
+            "versions": versions,
+            "precision": arguments.precision,
+            "results": [asdict(result) for result in results],
+        }
         arguments.json.write_text(json.dumps(figures, indent=2) + "\n")
     return 1 if any(result.failure for result in results) else 0
 
