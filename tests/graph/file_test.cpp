@@ -229,6 +229,21 @@ TEST_F(File, AFailedWriteLeavesTheEarlierFileWhole) {
   EXPECT_TRUE(fails_with("Is a directory", [&] { write_file(folder / "", ""); }));
 }
 
+TEST_F(File, AKilledWriteLeavesNothingBehind) {
+  const int probe = ::open((folder / "").c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (probe < 0) GTEST_SKIP() << "this file system has no nameless files";
+  ::close(probe);
+  write_file(folder / "a.fb", "earlier");
+  const auto write_until_killed = [&] {
+    OutputFile file(folder / "a.fb");
+    file.write(std::string(100'000, 'x'));
+    std::raise(SIGKILL);
+  };
+  EXPECT_EXIT(write_until_killed(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(contents_of(folder / "a.fb"), "earlier");
+  EXPECT_EQ(folder.file_count(), 1);
+}
+
 TEST_F(File, WritingKeepsLinksAndPermissions) {
   write_file(folder / "real", "old");
   ASSERT_EQ(::chmod((folder / "real").c_str(), 0600), 0);
