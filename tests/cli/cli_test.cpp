@@ -310,6 +310,17 @@ TEST_F(Cli, ADifferenceHasStatus3) {
   EXPECT_THAT(result.out, AllOf(HasSubstr("elements differ"), HasSubstr("FAILED")));
 }
 
+TEST_F(Cli, CheckCoversEveryGraphOfAFile) {
+  const std::string first = "graph { input x: f32[2]  output exp(x) }";
+  write_file("right.txt", first + "graph { input x: f32[3]  output exp(x) }");
+  write_file("wrong.txt", first + "graph { input x: f32[3]  output neg(x) }");
+  EXPECT_EQ(occurrences(succeed("check right.txt"), "\npassed"), 2);
+  const Result result = shell("./fuse-graph check wrong.txt --against right.txt");
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.out, AllOf(HasSubstr("passed\nfor \"x\" [3]\n"), HasSubstr("FAILED")));
+  succeed("check wrong.txt --against right.txt --shape x=2");
+}
+
 TEST_F(Cli, WrongUsageHasStatus2) {
   expect_refusal("", 2, "Usage");
   expect_refusal("dense.txt", 2, "--output");

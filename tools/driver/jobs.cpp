@@ -14,6 +14,23 @@ LoadOptions options_for(const std::string& path, const CheckJob& job) {
   return is_meant ? job.loading : LoadOptions{.inputs = job.loading.inputs};
 }
 
+Checked check_graph(const CheckJob& job, Graph graph, const NamedTensors& given, const Progress& progress) {
+  std::vector<Baseline> baselines = {{quote(job.path), std::move(graph)}};
+  const NamedTensors inputs = with_seeded_inputs(baselines.front().graph, given);
+  if (!job.against.empty()) {
+    LoadOptions options = options_for(job.against, job);
+    options.inputs.clear();
+    baselines.push_back(
+        {quote(job.against), std::move(load(job.against, options, inputs).model.graphs.front())});
+  }
+
+  const Executable executable = compile(job.path, baselines.front().graph, job.compiling, job.threads);
+  CheckReport report =
+      in_context(quote(job.path), [&] { return check(executable, inputs, baselines, progress); });
+  std::string text = to_text(report, executable.program());
+  return {std::move(report), std::move(text)};
+}
+
 }  // namespace
 
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
@@ -50,20 +67,15 @@ Checked check_file(const CheckJob& job, const Progress& progress) {
   for (const auto& [name, tensor] : job.inputs) {
     if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(job.path), quote(name));
   }
-  std::vector<Baseline> baselines = {{quote(job.path), std::move(loaded.model.graphs.front())}};
-  const NamedTensors inputs = with_seeded_inputs(baselines.front().graph, loaded.inputs);
-  if (!job.against.empty()) {
-    LoadOptions options = options_for(job.against, job);
-    options.inputs.clear();
-    baselines.push_back(
-        {quote(job.against), std::move(load(job.against, options, inputs).model.graphs.front())});
+  Checked all;
+  for (Graph& graph : loaded.model.graphs) {
+    if (loaded.model.graphs.size() > 1) all.text += fmt::format("for {}\n", describe_inputs(graph));
+    Checked one = check_graph(job, std::move(graph), loaded.inputs, progress);
+    all.text += one.text;
+    all.report = std::move(one.report);
+    if (!all.report.passed()) break;
   }
-
-  const Executable executable = compile(job.path, baselines.front().graph, job.compiling, job.threads);
-  CheckReport report =
-      in_context(quote(job.path), [&] { return check(executable, inputs, baselines, progress); });
-  std::string text = to_text(report, executable.program());
-  return {std::move(report), std::move(text)};
+  return all;
 }
 
 }  // namespace fg::driver

@@ -33,10 +33,12 @@ struct CheckJob {
 };
 
 struct Checked {
+  /// Of the last graph that was checked.
   CheckReport report;
   std::string text;
 };
 
+/// Checks each graph of the file that suits the job, up to the first that fails.
 Checked check_file(const CheckJob& job, const Progress& progress = {});
 
 }  // namespace fg::driver
