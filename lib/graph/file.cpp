@@ -38,7 +38,9 @@ Model parse_model(const SharedBytes& content) {
   refuse_mistaken_file(content.text());
   const std::string_view characters = text::without_byte_order_mark(content.text());
   if (!looks_like_text(characters))
-    fail("this is not a command graph: it is not text, and lacks the identifier of a .fb file");
+    fail(
+        "this is not a command graph: it is not text, and lacks the identifier of a .fb file. The name of an "
+        "ONNX or MNN model must end in .onnx or .mnn");
   return looks_like_json(characters) ? verified(file::parse_json(characters)) : parse_model_text(characters);
 }
 

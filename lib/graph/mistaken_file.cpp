@@ -19,7 +19,6 @@ constexpr std::string_view kWebPage = "a web page; download the model's raw file
 constexpr std::string_view kUtf16 = "UTF-16 text; save it as UTF-8";
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the model itself"},
     {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"},
     {"\x80\x02", kPickle},
     {"\x80\x03", kPickle},
@@ -43,7 +42,14 @@ bool is_safetensors(std::string_view content) {
 
 }  // namespace
 
+void refuse_lfs_pointer(std::string_view content) {
+  if (content.starts_with("version https://git-lfs")) {
+    fail("this is a Git LFS pointer; run `git lfs pull` to get the file itself");
+  }
+}
+
 void refuse_mistaken_file(std::string_view content) {
+  refuse_lfs_pointer(content);
   if (content.empty()) fail("the file is empty");
   if (is_safetensors(content)) {
     fail("this is a safetensors file, which holds weights but no graph; export the model to ONNX");

@@ -8,4 +8,7 @@ namespace fg {
 /// pass by mistake for a model, such as a Git LFS pointer or a PyTorch checkpoint. It suits every reader.
 void refuse_mistaken_file(std::string_view content);
 
+/// The one such mistake that befalls tensor files as well.
+void refuse_lfs_pointer(std::string_view content);
+
 }  // namespace fg

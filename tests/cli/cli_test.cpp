@@ -356,6 +356,22 @@ TEST_F(Cli, BadInputHasStatus1AndNamesTheCause) {
   expect_refusal("dump dense.txt >/dev/full", 1, "standard output");
 }
 
+TEST_F(Cli, AMistakenFileIsNamedWhateverItsExtension) {
+  const std::string pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n";
+  for (const std::string name : {"model.fb", "model.onnx", "model.mnn"}) {
+    write_file(name, pointer);
+    expect_refusal("dump " + name, 1, "git lfs pull");
+    write_file(name, "PK\x03\x04model/data.pkl");
+    expect_refusal("dump " + name, 1, "PyTorch checkpoint");
+  }
+  for (const std::string name : {"input.npy", "input.pb"}) {
+    write_file(name, pointer);
+    expect_refusal("check dense.txt --input " + name, 1, "git lfs pull");
+  }
+  std::filesystem::copy("examples/digits.onnx", "digits.bin");
+  expect_refusal("dump digits.bin", 1, "must end in .onnx");
+}
+
 TEST_F(Cli, AFailedRunLeavesTheEarlierOutputWhole) {
   succeed("dense.txt -o out.fb");
   const std::string earlier = contents("out.fb");

@@ -234,7 +234,7 @@ TEST(Files, ThatAreNotModelsSaySo) {
   write_file(file.path(), whole.substr(0, whole.size() / 2));
   EXPECT_THAT(file.refusal(), HasSubstr("cut short or damaged"));
   write_file(file.path(), "");
-  EXPECT_THAT(file.refusal(), HasSubstr("it is empty"));
+  EXPECT_THAT(file.refusal(), HasSubstr("the file is empty"));
 }
 
 ModelFile with_weights(const std::string& fields) {

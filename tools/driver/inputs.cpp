@@ -10,6 +10,7 @@
 #include "driver/npy.h"
 #include "driver/wording.h"
 #include "graph/mapped_file.h"
+#include "graph/mistaken_file.h"
 #include "graph/quote.h"
 #include "import/onnx/onnx.h"
 
@@ -80,9 +81,11 @@ bool has_extension(const std::string& path, std::string_view extension) {
 }
 
 Tensor read_tensor(const std::string& path) {
-  if (has_extension(path, ".pb")) return read_onnx_tensor(path);
   const SharedBytes file = map_file(path);
-  return in_context("cannot read " + quote(path), [&] { return parse_npy(file.text()); });
+  const std::string context = "cannot read " + quote(path);
+  in_context(context, [&] { refuse_lfs_pointer(file.text()); });
+  if (has_extension(path, ".pb")) return read_onnx_tensor(path);
+  return in_context(context, [&] { return parse_npy(file.text()); });
 }
 
 Tensor borrow_tensor(TensorType type, const void* data) {

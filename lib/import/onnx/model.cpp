@@ -9,6 +9,7 @@
 
 #include "graph/error.h"
 #include "graph/infer.h"
+#include "graph/mistaken_file.h"
 #include "graph/quote.h"
 #include "import/onnx/stored_bytes.h"
 
@@ -64,6 +65,7 @@ Message parse_file(std::string_view bytes, std::string_view kind) {
 }
 
 ::onnx::ModelProto parse_model(std::string_view file) {
+  refuse_mistaken_file(file);
   auto model = parse_file<::onnx::ModelProto>(file, "an ONNX model");
   if (!model.has_graph()) fail("it is not an ONNX model: it holds no graph");
   return model;
