@@ -1,5 +1,7 @@
 #include "reference/reference.h"
 
+#include <new>
+
 #include "graph/error.h"
 #include "graph/names.h"
 #include "graph/overloaded.h"
@@ -40,6 +42,9 @@ std::vector<Tensor> evaluate(const Graph& graph, const Command& command, std::sp
       return {compute(op, inputs, type)};
     } catch (const Error& error) {
       fail("{}: {}", describe(command), error.what());
+    } catch (const std::bad_alloc&) {
+      fail("{}: not enough memory to compute {}, which takes {} bytes", describe(command), to_string(type),
+           type.bytes());
     }
   };
   const auto plugin = [&](const Plugin& op) { return run(*op.body, inputs); };

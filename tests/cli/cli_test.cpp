@@ -125,11 +125,20 @@ TEST_F(Cli, AFileThatAsksForTerabytesIsRefused) {
              "input x: f32[1000,1], y: f32[1000]  output reduce_sum(mul(broadcast(x, [1000000,1000,1]), y), "
              "[0,1,2])");
   write_file("large.txt", "input x: f32[1]  output add(x, exp(broadcast(f32[2]{1,2}, [500000000000,2])))");
-  for (const char* arguments : {"check sum.txt", "bench large.txt"}) {
+  write_file("outer.txt", "output matmul(f32[1000000,1]{1}, f32[1,1000000]{1})");
+  for (const char* arguments :
+       {"check sum.txt", "bench large.txt", "run outer.txt --reference --output-dir out"}) {
     const Result result = shell(fmt::format("ulimit -v 4194304; ./fuse-graph {} --threads 1", arguments));
     EXPECT_EQ(result.status, 1) << arguments;
-    EXPECT_THAT(result.err, HasSubstr("not enough memory")) << arguments;
+    EXPECT_THAT(result.err, AllOf(HasSubstr("not enough memory"), HasSubstr("000000000 bytes"))) << arguments;
   }
+}
+
+TEST_F(Cli, AnArenaThatDoesNotFitIsRefusedWithItsSize) {
+  write_file("outer.txt", "input x: f32[100000,1], y: f32[100000]  output reduce_sum(mul(x, y), [0,1])");
+  const Result result = shell("ulimit -v 4194304; ./fuse-graph bench outer.txt --no-fuse --threads 1");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr(R"("outer.txt": not enough memory for 40.0 GB of values)"));
 }
 
 TEST_F(Cli, AnOnnxModelGivesTheSameBitsByEveryRoute) {

@@ -1,8 +1,10 @@
 #include "driver/executable.h"
 
 #include <algorithm>
+#include <new>
 
 #include "driver/steps.h"
+#include "driver/wording.h"
 #include "graph/error.h"
 #include "graph/quote.h"
 #include "runtime/gemm.h"
@@ -48,6 +50,17 @@ auto make_gemms(std::span<const kernel::Kernel> kernels, const CompileOptions& o
   return tables;
 }
 
+runtime::Executor make_executor(const runtime::Plan& plan, const std::shared_ptr<runtime::ThreadPool>& pool) {
+  try {
+    return {plan, pool};
+  } catch (const std::bad_alloc&) {
+    fail(
+        "not enough memory for {} of values between kernels, and {} of scratch on each of {}; try smaller "
+        "shapes",
+        format_bytes(plan.arena_bytes), format_bytes(plan.scratch_bytes), counted(pool->threads(), "thread"));
+  }
+}
+
 void check_types(const Graph& graph, std::span<const Port> ports, std::span<const Tensor> tensors,
                  std::string_view role) {
   if (ports.size() != tensors.size()) {
@@ -72,7 +85,7 @@ Executable::Executable(passes::Program program, const CompileOptions& options,
       code_(jit::compile(program_.kernels, options.target, options.machine)),
       gemms_(make_gemms(program_.kernels, options)),
       pool_(std::move(pool)),
-      executor_(make_plan(), pool_) {}
+      executor_(make_executor(make_plan(), pool_)) {}
 
 runtime::Plan Executable::make_plan() const {
   runtime::Plan plan{.arena_bytes = program_.arena_bytes};
