@@ -1,6 +1,7 @@
-"""Times exported libraries beside the JIT, and prints the table in Markdown.
+"""Times exported libraries beside the JIT, and gives their size beyond the weights.
 
-Both come from one saved graph, and must give the same bits. They take turns as in `./dev bench`.
+Both come from one saved graph, and must give the same bits. The difference sought is smaller than a shared
+machine's drift, so they take short turns in one process, and the figure is the median over pairs of turns.
 """
 
 import argparse
@@ -15,16 +16,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import fuse_graph
 import numpy as np
 from numpy.typing import NDArray
 
 from bench import catalog, program
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError
-from bench.speed import FEWEST_RUNS, TURN_MS, describe_cpu, positive, take_turns
+from bench.speed import describe_cpu, positive
 
 LINE_BYTES = 64
-WARM_UP_SECONDS = 0.2
+WORKERS_SLEEP_SECONDS = 0.003
+PAIRS_IN_A_ROUND = 8
 
 
 def aligned_zeros(like: NDArray[np.generic]) -> NDArray[np.generic]:
@@ -56,31 +59,32 @@ class Library:
     def close(self) -> None:
         self.code.net_close(self.model)
 
-    def run_ms(self) -> float:
-        start = time.perf_counter()
+    def run(self) -> None:
         if error := self.code.net_run(*self.arguments):
             raise RunError(error.decode())
-        return 1000 * (time.perf_counter() - start)
-
-    def median_ms(self, runs: int) -> float:
-        warm = time.perf_counter() + WARM_UP_SECONDS
-        while time.perf_counter() < warm:
-            self.run_ms()
-        return statistics.median(self.run_ms() for _ in range(runs))
 
 
-def time_both(graph: Path, path: Path, model: Model, threads: int, rounds: int) -> dict[str, float]:
-    wanted = program.outputs(graph, model, threads)
+def turn_ms(run: Callable[[], object]) -> float:
+    """The first run wakes the workers and fills the caches."""
+    time.sleep(WORKERS_SLEEP_SECONDS)
+    run()
+    start = time.perf_counter()
+    run()
+    return 1000 * (time.perf_counter() - start)
+
+
+def time_pairs(graph: Path, path: Path, model: Model, threads: int) -> list[tuple[float, float]]:
+    """Milliseconds of the JIT and of the library, both newly opened."""
+    jit = fuse_graph.load(graph, threads=threads)
+    names = [port.name for port in jit.inputs]
     inputs = [np.load(input_path) for input_path in model.input_paths]
+    wanted = jit.run(dict(zip(names, inputs, strict=True)))
     with contextlib.closing(Library(path, threads, inputs, wanted)) as library:
-        runs = max(FEWEST_RUNS, round(TURN_MS / library.median_ms(1)))
+        run_jit = partial(jit.run, dict(zip(names, library.inputs, strict=True)))
+        pairs = [(turn_ms(run_jit), turn_ms(library.run)) for _ in range(PAIRS_IN_A_ROUND)]
         if [output.tobytes() for output in library.outputs] != [output.tobytes() for output in wanted]:
             raise RunError(f"the library of {model.name} does not give the bits of the JIT")
-        timers: dict[str, Callable[[int], float]] = {
-            "jit": partial(program.median_ms, graph, model, threads),
-            "library": library.median_ms,
-        }
-        return take_turns(timers, runs, rounds)
+        return pairs
 
 
 def code_bytes(path: Path) -> int:
@@ -96,10 +100,12 @@ def print_rows(model: Model, thread_counts: list[int], rounds: int) -> None:
         program.call(model.path, *program.dimension_options(model), "-o", graph)
         program.call("export", graph, "-o", path)
         for threads in thread_counts:
-            times = time_both(graph, path, model, threads, rounds)
+            pairs = [pair for _ in range(rounds) for pair in time_pairs(graph, path, model, threads)]
+            jit_ms, library_ms = (statistics.median(times) for times in zip(*pairs, strict=True))
+            difference = statistics.median(library / jit for jit, library in pairs) - 1
             print(
-                f"| {model.name} | {threads} | {times['jit']:.3f} | {times['library']:.3f} "
-                f"| {times['library'] / times['jit'] - 1:+.1%} | {code_bytes(path) / 1e6:.2f} |",
+                f"| {model.name} | {threads} | {jit_ms:.3f} | {library_ms:.3f} "
+                f"| {difference:+.1%} | {code_bytes(path) / 1e6:.2f} |",
                 flush=True,
             )
 
@@ -108,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench-export", description=__doc__)
     parser.add_argument("names", nargs="*", default=["networks"], help="models or groups (default: networks)")
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
-    parser.add_argument("--rounds", type=positive, default=4, help="turns for each (default: 4)")
+    parser.add_argument("--rounds", type=positive, default=8, help="how often each is opened (default: 8)")
     arguments = parser.parse_args()
     models = catalog.select(arguments.names)
     catalog.export_missing(models)
