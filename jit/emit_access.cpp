@@ -13,7 +13,6 @@ using llvm::Value;
 
 /// Up to this stride, it is cheaper to load every element and shuffle than to pick them one by one.
 constexpr int64_t kNarrowStride = 4;
-constexpr int64_t kCacheLine = 64;
 
 template <typename Source>
 llvm::SmallVector<int> shuffle_mask(int64_t width, Source source_of_lane) {
@@ -208,7 +207,7 @@ void emit_store(EmitContext& context, const Block& block, Steps values) {
 
 void emit_prefetch(EmitContext& context, const Block& block) {
   IRBuilderBase& builder = context.builder();
-  for (int64_t byte = 0; byte < block.active * size_of(block.dtype); byte += kCacheLine) {
+  for (int64_t byte = 0; byte < block.active * size_of(block.dtype); byte += kernel::kCacheLine) {
     Value* line = builder.CreateConstGEP1_64(builder.getInt8Ty(), block.pointer, byte);
     builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {line->getType()},
                             {line, /*writes=*/builder.getInt32(0), /*locality=*/builder.getInt32(2),

@@ -66,6 +66,15 @@ Value* to_half(IRBuilderBase& builder, Value* x, DType to) {
 Value* saturate(IRBuilderBase& builder, Value* x, llvm::Type* type, bool is_signed) {
   const unsigned bits = type->getScalarSizeInBits();
   const double past = std::ldexp(1, static_cast<int>(bits) - (is_signed ? 1 : 0));
+  if (bits <= 16) {
+    // Both bounds are floats, so x86's own max and min will do. A NaN takes the lower.
+    Value* low = float_like(x, is_signed ? -past : 0);
+    Value* high = float_like(x, past - 1);
+    if (is_signed) x = builder.CreateSelect(is_nan(builder, x), float_like(x, 0), x);
+    x = builder.CreateSelect(builder.CreateFCmpOGT(x, low), x, low);
+    x = builder.CreateSelect(builder.CreateFCmpOLT(x, high), x, high);
+    return is_signed ? builder.CreateFPToSI(x, type) : builder.CreateFPToUI(x, type);
+  }
   Value* most = llvm::ConstantInt::get(
       type, is_signed ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits));
   Value* result = is_signed ? builder.CreateFPToSI(x, type) : builder.CreateFPToUI(x, type);

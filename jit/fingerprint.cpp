@@ -70,12 +70,12 @@ class Encoder {
   FG_FIELDS(kernel::Store, address, stored, binds)
   FG_FIELDS(kernel::Reduction, reducer, axes, across_lanes, resumes)
   FG_FIELDS(kernel::Nest, loops, unroll, vectors, expressions, stores, reduction)
-  FG_FIELDS(kernel::GemmShape, rows, depth, columns, batches, repeats, resumes)
+  FG_FIELDS(kernel::GemmShape, dtype, rows, depth, columns, batches, repeats, resumes)
   FG_FIELDS(kernel::Gemm, loops, shape, a, b, c)
   FG_FIELDS(kernel::Region, axes, stages)
   FG_FIELDS(kernel::Phase, regions)
   FG_FIELDS(kernel::Kernel, kind, arguments, phases, gemms, faults, scratch_bytes, shared_bytes)
-  FG_FIELDS(kernel::Target, vector_bytes, l1_bytes, l2_bytes, has_gemm)
+  FG_FIELDS(kernel::Target, vector_bytes, l1_bytes, l2_bytes, has_gemm, has_int8_dot, has_bf16_dot)
   FG_FIELDS(Machine, cpu, features)
 #undef FG_FIELDS
 

@@ -82,6 +82,8 @@ kernel::Target target_for(const Machine& machine) {
   kernel::Target target;
   if (has(machine, "+avx512bw") && has(machine, "+avx512dq") && has(machine, "+avx512vl")) {
     target.vector_bytes = 64;
+    target.has_int8_dot = has(machine, "+avx512vnni");
+    target.has_bf16_dot = has(machine, "+avx512bf16");
   }
   if (missing_on_host(machine).empty()) {
     target.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, target.l1_bytes);

@@ -41,6 +41,8 @@ std::optional<Channels> channels_of(const Graph& graph, const Command& command) 
   const auto is_constant = [&](size_t operand) {
     return graph[command.inputs[operand]].constant.has_value();
   };
+  // Scaled weights of 16 bits would lose more than the contract allows.
+  if (command.widens() || is_half(graph.type(command.output()).dtype)) return std::nullopt;
   if (command.as<Conv>() && is_constant(1)) return Channels{};
   const auto* matmul = command.as<Matmul>();
   if (matmul != nullptr && is_constant(1)) return Channels{1, matmul->transpose_b ? 2 : 1, 1};
@@ -178,7 +180,6 @@ Graph fold_scales(Graph graph) {
     if (!channels || must_be_exact[index_of(command.output())]) continue;
     const TensorType& type = graph.type(command.output());
     if (type.elements() == 0) continue;
-    // Scaled weights of 16 bits would lose more than the contract allows.
     std::optional<Fold> fold;
     if (type.dtype == DType::F32) fold = plan<float>(graph, uses, command, *channels);
     if (type.dtype == DType::F64) fold = plan<double>(graph, uses, command, *channels);

@@ -15,9 +15,7 @@ constexpr size_t kMostEdgesSearched = 2048;
 
 }  // namespace
 
-bool is_heavy(const Command& command) {
-  return command.as<Matmul>() != nullptr || command.as<Conv>() != nullptr || command.as<Pool>() != nullptr;
-}
+bool is_heavy(const Command& command) { return command.is_product() || command.as<Pool>() != nullptr; }
 
 FusionSets::FusionSets(const Graph& graph, const Uses& uses) : graph_(&graph), uses_(&uses) {
   for (size_t place = 0; place < graph.commands.size(); ++place) {

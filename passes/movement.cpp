@@ -7,6 +7,22 @@
 #include "graph/compose.h"
 
 namespace fg::passes {
+namespace {
+
+/// Whether the elements of `view`, reshaped to `shape`, are the same all along `axis`.
+bool repeats_along(const View& view, const Shape& shape, size_t axis) {
+  const int64_t step = dense_strides(shape)[axis];
+  const Strides view_steps = dense_strides(view.shape);
+  for (size_t view_axis = 0; view_axis < view.shape.size(); ++view_axis) {
+    const int64_t view_step = view_steps[view_axis];
+    const bool holds_axis =
+        step % view_step == 0 && view_step * view.shape[view_axis] % (step * shape[axis]) == 0;
+    if (holds_axis && view.strides[view_axis] == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::optional<Movement> movement_of(const Rewriter& rewriter, ValueId value, size_t most_boxes) {
   const Command* producer = rewriter.producer(value);
@@ -54,6 +70,15 @@ bool is_reshape(const Builder& builder, const Movement& movement) {
   const auto& [raster, inputs] = movement;
   return is_contiguous(raster) &&
          builder.type(inputs[raster.boxes.front().input]).elements() == element_count(raster.frame);
+}
+
+Shape distinct_shape(const Movement& movement, const Shape& shape) {
+  const View view = coalesced(movement.raster.boxes.front().view);
+  Shape distinct = shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (repeats_along(view, shape, axis)) distinct[axis] = 1;
+  }
+  return distinct;
 }
 
 ValueId build(Builder& builder, Movement movement, Shape shape) {

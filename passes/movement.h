@@ -34,6 +34,9 @@ std::optional<Movement> composed(Raster outer, const Movement& inner);
 /// Whether the movement gives all of one input, in order.
 bool is_reshape(const Builder& builder, const Movement& movement);
 
+/// The shape of the result of a movement of one box, with size 1 on each axis that it repeats along.
+Shape distinct_shape(const Movement& movement, const Shape& shape);
+
 /// The movement's result, which is its input itself if nothing moves.
 ValueId build(Builder& builder, Movement movement, Shape shape);
 

@@ -12,7 +12,8 @@ Graph pack_weights(Graph graph, const kernel::Target& target);
 /// Appends what `pack_weights` makes of one command that has such weights. The plugin comes last.
 void append_packed(Builder& builder, Command command, const kernel::Target& target);
 
-/// Weights in panels. The last may differ in width from the others, and is then a value of its own.
+/// Weights as `[panel, batch, depth in words, column, element of the word]`. The last panel may differ in
+/// width from the others, and is then a value of its own.
 using Panels = std::vector<ValueId>;
 
 /// `matrices` reads `weights` as `[batch, depth, columns]`.

@@ -12,57 +12,74 @@
 #include "passes/fold_constants.h"
 #include "passes/fold_scales.h"
 #include "passes/fuse.h"
+#include "passes/merge_requantization.h"
 #include "passes/outline.h"
 #include "passes/pack_weights.h"
 #include "passes/remove_repeats.h"
 #include "passes/simplify_algebra.h"
 #include "passes/sink_broadcasts.h"
+#include "passes/use_bf16.h"
+#include "passes/use_int8.h"
 #include "passes/use_reciprocals.h"
 #include "passes/winograd.h"
 
 namespace fg::passes {
 namespace {
 
-using TargetedPass = Graph (*)(Graph, const kernel::Target&);
+using Run = Graph (*)(Graph, const PipelineOptions&);
 
 template <Graph (*pass)(Graph)>
-Graph for_any_target(Graph graph, const kernel::Target& /*target*/) {
+Graph plain(Graph graph, const PipelineOptions& /*options*/) {
   return pass(std::move(graph));
+}
+
+template <Graph (*pass)(Graph, const kernel::Target&)>
+Graph targeted(Graph graph, const PipelineOptions& options) {
+  return pass(std::move(graph), options.target);
+}
+
+Graph lower_precision(Graph graph, const PipelineOptions& options) {
+  return options.precision == Precision::Bf16 ? use_bf16(std::move(graph)) : std::move(graph);
 }
 
 struct Pass {
   std::string_view name;
-  TargetedPass run;
+  Run run;
   /// What runs in its place when it is disabled.
-  TargetedPass otherwise = nullptr;
+  Run otherwise = nullptr;
 };
 
 constexpr auto kPipeline = std::to_array<Pass>({
+    // Before quantized weights are folded into floats.
+    {"use-int8", plain<use_int8>},
     // Ahead of each fold, so that weights with several users are moved once.
-    {"remove-repeats", for_any_target<remove_repeats>},
-    {"fold-constants", for_any_target<fold_constants>},
-    {"simplify-algebra", for_any_target<simplify_algebra>},
+    {"remove-repeats", plain<remove_repeats>},
+    {"fold-constants", plain<fold_constants>},
+    {"simplify-algebra", plain<simplify_algebra>},
     // The transposes that this moves together cancel when rasters compose.
-    {"choose-layout", for_any_target<choose_layout>},
-    {"compose-rasters", for_any_target<compose_rasters>},
+    {"choose-layout", plain<choose_layout>},
+    {"compose-rasters", plain<compose_rasters>},
     // A broadcast may show only once the reshapes around it are composed.
-    {"sink-broadcasts", for_any_target<sink_broadcasts>},
-    {"compose-rasters", for_any_target<compose_rasters>},
-    {"remove-repeats", for_any_target<remove_repeats>},
-    {"fold-constants", for_any_target<fold_constants>},
+    {"sink-broadcasts", plain<sink_broadcasts>},
+    {"compose-rasters", plain<compose_rasters>},
+    {"remove-repeats", plain<remove_repeats>},
+    {"fold-constants", plain<fold_constants>},
     // Only now does a batch norm follow its convolution directly.
-    {"fold-scales", for_any_target<fold_scales>},
-    {"use-reciprocals", for_any_target<use_reciprocals>},
-    {"remove-repeats", for_any_target<remove_repeats>},
-    {"fold-constants", for_any_target<fold_constants>},
+    {"fold-scales", plain<fold_scales>},
+    {"merge-requantization", plain<merge_requantization>},
+    {"use-reciprocals", plain<use_reciprocals>},
+    // After scales are folded, so that weights are rounded once.
+    {"use-bf16", lower_precision},
+    {"remove-repeats", plain<remove_repeats>},
+    {"fold-constants", plain<fold_constants>},
     // Before fusion, so that the planner judges the kernels that will run.
-    {"winograd", use_winograd},
-    {"pack-weights", pack_weights},
-    {"remove-repeats", for_any_target<remove_repeats>},
-    {"fold-constants", for_any_target<fold_constants>},
+    {"winograd", targeted<use_winograd>},
+    {"pack-weights", targeted<pack_weights>},
+    {"remove-repeats", plain<remove_repeats>},
+    {"fold-constants", plain<fold_constants>},
     // After the last removal of repeats, which would undo it.
-    {"copy-cheap-producers", for_any_target<copy_cheap_producers>},
-    {"fuse", fuse, fuse_nothing},
+    {"copy-cheap-producers", plain<copy_cheap_producers>},
+    {"fuse", targeted<fuse>, targeted<fuse_nothing>},
 });
 
 void verify_after(std::string_view pass, const Graph& graph) {
@@ -87,9 +104,9 @@ Graph optimize(Graph graph, const PipelineOptions& options) {
   graph = open_plugins(std::move(graph), [](const Plugin&) { return true; });
   for (const Pass& pass : kPipeline) {
     const bool is_disabled = std::ranges::find(options.disabled, pass.name) != options.disabled.end();
-    const TargetedPass run = is_disabled ? pass.otherwise : pass.run;
+    const Run run = is_disabled ? pass.otherwise : pass.run;
     if (run == nullptr) continue;
-    graph = run(std::move(graph), options.target);
+    graph = run(std::move(graph), options);
     verify_after(pass.name, graph);
     if (options.observer) options.observer(pass.name, graph);
   }

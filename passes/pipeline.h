@@ -10,8 +10,12 @@
 
 namespace fg::passes {
 
+/// Of the operands of matmuls and convolutions, where the model has floats.
+enum class Precision : uint8_t { F32, Bf16 };
+
 struct PipelineOptions {
   kernel::Target target;
+  Precision precision = Precision::F32;
   std::vector<std::string> disabled;
   /// Sees the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer;

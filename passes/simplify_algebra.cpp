@@ -41,7 +41,7 @@ std::optional<ValueId> over_nothing(Rewriter& rewriter, const Command& command, 
       conv != nullptr && rewriter.type(command.inputs[1]).elements() > 0) {
     return convolve_padding(rewriter, command, *conv);
   }
-  if (command.as<Conv>() || command.as<Matmul>()) return fill(rewriter, type, 0);
+  if (command.is_product()) return fill(rewriter, type, 0);
   return std::nullopt;
 }
 
@@ -81,6 +81,9 @@ bool is_neutral(const Rewriter& rewriter, Function function, ValueId operand) {
 std::optional<ValueId> simplify_function(Rewriter& rewriter, Function function,
                                          const std::vector<ValueId>& operands, DType dtype) {
   const ValueId first = operands.front();
+  const auto is_zero = [&](ValueId operand) { return rewriter.uniform(operand) == 0.0; };
+  if (function == Function::Mul && !is_float(dtype) && std::ranges::any_of(operands, is_zero))
+    return rewriter.scalar(dtype, 0);
   switch (function) {
     case Function::Cast:
       if (rewriter.dtype(first) == dtype) return first;

@@ -8,19 +8,6 @@
 namespace fg::passes {
 namespace {
 
-/// Whether the elements of `view`, reshaped to `shape`, are the same all along `axis`.
-bool repeats_along(const View& view, const Shape& shape, size_t axis) {
-  const int64_t step = dense_strides(shape)[axis];
-  const Strides view_steps = dense_strides(view.shape);
-  for (size_t view_axis = 0; view_axis < view.shape.size(); ++view_axis) {
-    const int64_t view_step = view_steps[view_axis];
-    const bool holds_axis =
-        step % view_step == 0 && view_step * view.shape[view_axis] % (step * shape[axis]) == 0;
-    if (holds_axis && view.strides[view_axis] == 0) return true;
-  }
-  return false;
-}
-
 bool can_stretch(const Command& command, size_t operand, size_t axis, size_t rank) {
   if (command.as<Matmul>()) return axis + 2 < rank;
   if (const auto* gather = command.as<Gather>())
@@ -33,12 +20,10 @@ ValueId narrowed(Rewriter& rewriter, const Command& command, size_t operand) {
   const ValueId value = command.inputs[operand];
   const std::optional<Movement> movement = movement_of(rewriter, value);
   if (!movement) return value;
-  const View view = coalesced(movement->raster.boxes.front().view);
   const Shape shape = rewriter.shape(value);
-  Shape narrow = shape;
+  Shape narrow = distinct_shape(*movement, shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (can_stretch(command, operand, axis, shape.size()) && repeats_along(view, shape, axis))
-      narrow[axis] = 1;
+    if (!can_stretch(command, operand, axis, shape.size())) narrow[axis] = shape[axis];
   }
   if (narrow == shape) return value;
   const std::optional<Movement> first = composed(view_raster({narrow, dense_strides(shape)}), *movement);

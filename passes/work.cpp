@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/overloaded.h"
+#include "passes/widening.h"
 
 namespace fg::passes {
 
@@ -11,17 +12,16 @@ int64_t flops_of(const Graph& graph, const Command& command) {
   const int64_t results = graph.type(command.output()).elements();
   if (results == 0) return 0;
   const TensorType& first = graph.type(command.inputs.front());
-  const TensorType& last = graph.type(command.inputs.back());
-  const int64_t each = std::visit(
-      Overloaded{
-          [](const Elementwise&) { return int64_t{1}; },
-          [&](const Reduce&) { return first.elements() / results; },
-          [&](const Matmul& op) { return 2 * first.shape[first.rank() - (op.transpose_a ? 2 : 1)]; },
-          [&](const Conv&) { return 2 * (last.elements() / last.shape.back()); },
-          [](const Pool& op) { return element_count(op.window.size); },
-          [](const auto&) { return int64_t{0}; },
-      },
-      command.op);
+
+  const int64_t each = std::visit(Overloaded{
+                                      [](const Elementwise&) { return int64_t{1}; },
+                                      [&](const Reduce&) { return first.elements() / results; },
+                                      [&](const Matmul&) { return 2 * terms_of(graph, command); },
+                                      [&](const Conv&) { return 2 * terms_of(graph, command); },
+                                      [](const Pool& op) { return element_count(op.window.size); },
+                                      [](const auto&) { return int64_t{0}; },
+                                  },
+                                  command.op);
   return std::min(each, kMost / results) * results;
 }
 

@@ -257,12 +257,14 @@ class Printer {
   }
 
   void print_panels(const kernel::Gemm& gemm, int64_t first, int64_t panels, int64_t width) {
-    const auto& [rows, depth, columns, batches, repeats, resumes] = gemm.shape;
+    const auto& [dtype, rows, depth, columns, batches, repeats, resumes] = gemm.shape;
+    const int64_t word = kernel::word_elements(dtype);
+    const DType sum = gemm.c.buffer.dtype;
     const size_t outside = depth_;
-    Indices at{index_text(gemm.a.index), index_text(Affine(first).add(gemm.b.index)),
+    Indices at{index_text(gemm.a.index), index_text(Affine(first * word).add(gemm.b.index)),
                index_text(Affine(first).add(gemm.c.index))};
     open("");
-    enter(at, "panel", {panels, 0, width, width});
+    enter(at, "panel", {panels, 0, width * word, width});
     for (size_t place = 0; place < repeats.size(); ++place)
       enter(at, fmt::format("repeat{}", place), repeats[place]);
     enter(at, "row", rows);
@@ -270,14 +272,19 @@ class Printer {
     const std::string each_column = fmt::format("for (int64_t column = 0; column < {}; ++column) ", width);
     const std::string result = at.c + " + column";
     const size_t in_row = depth_;
-    line(fmt::format("float sums[{}];", width));
+    line(fmt::format("{} sums[{}];", type_name(sum), width));
     line(fmt::format("{}sums[column] = {};", each_column, resumes ? load(gemm.c.buffer, result) : "0"));
     for (size_t place = 0; place < batches.size(); ++place)
       enter(at, fmt::format("batch{}", place), batches[place]);
     enter(at, "depth", depth);
-    line(fmt::format("float factor = {};", load(gemm.a.buffer, at.a)));
+    if (word > 1) enter(at, "part", gemm.shape.word_loop());
+    const auto widened = [&](const kernel::Buffer& buffer, const std::string& index) {
+      if (buffer.dtype == sum) return load(buffer, index);
+      return fmt::format("{}({})", helpers_.function(Function::Cast, buffer.dtype, sum), load(buffer, index));
+    };
+    line(fmt::format("{} factor = {};", type_name(sum), widened(gemm.a.buffer, at.a)));
     line(fmt::format("{}sums[column] = {}(factor, {}, sums[column]);", each_column,
-                     helpers_.multiply_add(DType::F32), load(gemm.b.buffer, at.b + " + column")));
+                     helpers_.multiply_add(sum), widened(gemm.b.buffer, at.b + term(word, "column"))));
     close_to(in_row);
     open(each_column);
     store(gemm.c.buffer, result, "sums[column]");

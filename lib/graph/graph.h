@@ -84,6 +84,8 @@ struct Sort {
 struct Matmul {
   bool transpose_a = false;
   bool transpose_b = false;
+  /// Takes bf16 × bf16 and gives f32, or u8 × i8 and gives i32, as if the operands were cast first.
+  bool widens = false;
 
   bool operator==(const Matmul&) const = default;
 };
@@ -99,11 +101,13 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-/// Channels last, of floats: `[N, spatial.., C] × [window.., C / groups, M]` gives `[N, spatial.., M]`.
+/// Channels last: `[N, spatial.., C] × [window.., C / groups, M]` gives `[N, spatial.., M]`.
 /// Padding is zeros, which are multiplied like any other value.
 struct Conv {
   Window window;
   int64_t groups = 1;
+  /// As for a matmul.
+  bool widens = false;
 
   bool operator==(const Conv&) const = default;
 };
@@ -154,6 +158,10 @@ struct Command {
   template <typename Kind>
   const Kind* as() const {
     return std::get_if<Kind>(&op);
+  }
+  bool is_product() const { return as<Matmul>() != nullptr || as<Conv>() != nullptr; }
+  bool widens() const {
+    return (as<Matmul>() != nullptr && as<Matmul>()->widens) || (as<Conv>() != nullptr && as<Conv>()->widens);
   }
 };
 

@@ -63,6 +63,15 @@ class Operands {
     return dtype;
   }
 
+  /// What a matmul or a convolution gives.
+  DType product_dtype(bool widens) const {
+    if (!widens) return common_dtype(Accepts::Numbers);
+    const std::pair dtypes((*this)[0].dtype, (*this)[1].dtype);
+    if (dtypes == std::pair(DType::BF16, DType::BF16)) return DType::F32;
+    if (dtypes == std::pair(DType::U8, DType::I8)) return DType::I32;
+    refuse("one that widens takes bf16 and bf16, or u8 and i8");
+  }
+
   void expect_axis(int64_t axis) const {
     if (axis < 0 || axis >= (*this)[0].rank()) refuse("there is no axis {}", axis);
   }
@@ -177,7 +186,7 @@ MatrixStack as_matrices(const Shape& shape, bool transposed) {
 
 TensorType infer(const Matmul& op, const Operands& operands) {
   operands.expect_count(2);
-  const DType dtype = operands.common_dtype(Accepts::Numbers);
+  const DType dtype = operands.product_dtype(op.widens);
   if (operands[0].rank() < 2 || operands[1].rank() < 2) operands.refuse("it takes rank 2 or more");
   const MatrixStack a = as_matrices(operands[0].shape, op.transpose_a);
   const MatrixStack b = as_matrices(operands[1].shape, op.transpose_b);
@@ -231,7 +240,7 @@ Shape slide(const Window& window, const Operands& operands) {
 
 TensorType infer(const Conv& op, const Operands& operands) {
   operands.expect_count(2);
-  TensorType result{operands.common_dtype(Accepts::Numbers), slide(op.window, operands)};
+  TensorType result{operands.product_dtype(op.widens), slide(op.window, operands)};
   const Shape& weights = operands[1].shape;
   if (window_size_of(weights) != op.window.size) {
     operands.refuse("the weights must be [window.., channels / groups, filters], for the window {}",

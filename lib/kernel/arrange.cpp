@@ -176,13 +176,17 @@ GemmLoop loop_of(const Gemm& gemm, Axis axis) {
           gemm.c.index.stride(axis.id)};
 }
 
+void forget_axis(Gemm& gemm, Axis axis) {
+  for (Affine* index : indices_of(gemm)) *index = index->substituted(axis.id, Affine());
+}
+
 /// Moves the loops that `suits` from the stage into the result, the one with the longest steps first.
 std::vector<GemmLoop> take_loops(Gemm& gemm, const std::function<bool(const GemmLoop&)>& suits) {
   std::vector<GemmLoop> taken;
   std::erase_if(gemm.loops, [&](Axis axis) {
     if (!suits(loop_of(gemm, axis))) return false;
     taken.push_back(loop_of(gemm, axis));
-    for (Affine* index : indices_of(gemm)) *index = index->substituted(axis.id, Affine());
+    forget_axis(gemm, axis);
     return true;
   });
   std::ranges::sort(taken, std::greater<>(), [](const GemmLoop& loop) { return std::pair(loop.b, loop.c); });
@@ -201,22 +205,27 @@ GemmLoop take_longest(std::vector<GemmLoop>& loops, const std::function<bool(con
 }
 
 void arrange_gemm(Gemm& gemm) {
+  GemmShape& shape = gemm.shape;
+  const int64_t word = word_elements(shape.dtype);
+  if (word > 1) {
+    forget_axis(gemm, gemm.loops.back());
+    gemm.loops.pop_back();
+  }
   // A deep GEMM gains nothing from more depth, and a window's rows would come to overlap.
   coalesce(gemm.loops, indices_of(gemm),
            [&](Axis inner) { return loop_of(gemm, inner).c != 0 || inner.extent < kShallowDepth; });
-  GemmShape& shape = gemm.shape;
   for (const GemmLoop& loop :
-       take_loops(gemm, [](const GemmLoop& loop) { return loop.a == 0 && loop.b == 1 && loop.c == 1; })) {
+       take_loops(gemm, [&](const GemmLoop& loop) { return loop.a == 0 && loop.b == word && loop.c == 1; })) {
     shape.columns = loop.extent;
   }
   shape.batches = take_loops(gemm, [](const GemmLoop& loop) { return loop.c == 0; });
-  shape.depth = take_longest(shape.batches,
-                             [&](const GemmLoop& loop) { return loop.a == 1 && loop.b >= shape.columns; },
-                             {1, 1, shape.columns, 0});
+  shape.depth = take_longest(
+      shape.batches, [&](const GemmLoop& loop) { return loop.a == word && loop.b >= shape.columns * word; },
+      {1, word, shape.columns * word, 0});
   shape.repeats = take_loops(gemm, [](const GemmLoop& loop) { return loop.b == 0; });
   shape.rows =
       take_longest(shape.repeats, [&](const GemmLoop& loop) { return loop.a > 0 && loop.c >= shape.columns; },
-                   {1, shape.depth.extent, 0, shape.columns});
+                   {1, shape.depth.extent * word, 0, shape.columns});
   // What is left moves through B, and does so in order.
   std::ranges::sort(gemm.loops, std::greater<>(), [&](Axis axis) { return gemm.b.index.stride(axis.id); });
 }

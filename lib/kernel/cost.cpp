@@ -60,8 +60,17 @@ double access_instructions(const Nest& nest, const Address& address, Axis lanes,
 }
 
 bool streams_b(const Gemm& gemm, const Target& target) {
-  return gemm.b.buffer.space == Buffer::Space::Argument && gemm.shape.depth.b == gemm.shape.columns &&
-         gemm.shape.columns < 2 * target.panel_columns();
+  const GemmShape& shape = gemm.shape;
+  return gemm.b.buffer.space == Buffer::Space::Argument &&
+         shape.depth.b == shape.columns * word_elements(shape.dtype) &&
+         shape.columns < 2 * target.panel_columns();
+}
+
+/// The multiplications that one word takes. Without an instruction for it, each half is widened to a lane.
+double word_steps(DType operands, const Target& target) {
+  const bool is_direct =
+      operands == DType::F32 || (operands == DType::I8 ? target.has_int8_dot : target.has_bf16_dot);
+  return is_direct ? 1 : 2;
 }
 
 double gemm_cycles(const Gemm& gemm, const Target& target) {
@@ -80,7 +89,8 @@ double gemm_cycles(const Gemm& gemm, const Target& target) {
   if (!target.has_masks() && shape.columns < target.lanes())
     step += static_cast<double>(rest % 4) * step_cycles(1);
   // Entering a block and storing it take as long as a few steps.
-  const double steps = (static_cast<double>(shape.depth.extent) + 0.5) * points(shape.batches) + 4;
+  const double depth = static_cast<double>(shape.depth.extent) * word_steps(shape.dtype, target);
+  const double steps = (depth + 0.5) * points(shape.batches) + 4;
   const double b_bytes = 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
   const double pass = points(shape.repeats) * (steps * step + kGemmCallCycles);
   if (!streams_b(gemm, target)) return points(gemm.loops) * pass;

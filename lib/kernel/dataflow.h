@@ -43,7 +43,7 @@ struct Patchwork {
   std::shared_ptr<const BoxTree> tree;
 };
 
-/// Reduces its one operand, or the product of its two, over `extents`.
+/// Reduces its one operand, or the product of its two, over `extents`. They may be of narrower types.
 struct Fold {
   enum class Method : uint8_t { Unrolled, Loop, Gemm };
 

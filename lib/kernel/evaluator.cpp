@@ -36,9 +36,9 @@ ExpressionId Evaluator::follow(const Edge& edge, const Affine& element, std::spa
 }
 
 ExpressionId Evaluator::term(const Node& fold, const Affine& element, std::span<const Affine> point) {
-  const ExpressionId first = follow(fold.operands.front(), element, point);
+  const ExpressionId first = factor(fold, fold.operands.front(), element, point);
   if (fold.operands.size() == 1) return first;
-  return add(Function::Mul, fold.type.dtype, {first, follow(fold.operands.back(), element, point)});
+  return add(Function::Mul, fold.type.dtype, {first, factor(fold, fold.operands.back(), element, point)});
 }
 
 Address Evaluator::address(NodeId id, const Affine& element) {
@@ -67,6 +67,13 @@ ExpressionId Evaluator::read(NodeId id, const Affine& element) {
   return result;
 }
 
+ExpressionId Evaluator::factor(const Node& fold, const Edge& edge, const Affine& element,
+                               std::span<const Affine> point) {
+  const ExpressionId operand = follow(edge, element, point);
+  if ((*flow_)[edge.node].type.dtype == fold.type.dtype) return operand;
+  return add(Function::Cast, fold.type.dtype, {operand});
+}
+
 ExpressionId Evaluator::unroll(const Node& node, const Fold& fold, const Affine& element) {
   const DType dtype = node.type.dtype;
   // A sum starts from +0, so that a sum of negative zeros is +0.
@@ -74,11 +81,12 @@ ExpressionId Evaluator::unroll(const Node& node, const Fold& fold, const Affine&
   if (fold.reducer == Reducer::Sum) result = add(Literal{}, dtype);
   for (int64_t step = 0; step < element_count(fold.extents) && !needed(); ++step) {
     const std::vector<Affine> point = solver_.coordinates(fold.extents, Affine(step));
-    const ExpressionId first = follow(node.operands.front(), element, point);
+    const ExpressionId first = factor(node, node.operands.front(), element, point);
     if (!result) {
       result = first;
     } else if (node.operands.size() == 2) {
-      result = add(MultiplyAdd{}, dtype, {first, follow(node.operands.back(), element, point), *result});
+      result =
+          add(MultiplyAdd{}, dtype, {first, factor(node, node.operands.back(), element, point), *result});
     } else {
       result = add(combiner_of(fold.reducer), dtype, {*result, first});
     }

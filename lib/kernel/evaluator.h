@@ -41,6 +41,9 @@ class Evaluator {
 
  private:
   ExpressionId read(NodeId id, const Affine& element);
+  /// An operand of a fold, in the fold's own type.
+  ExpressionId factor(const Node& fold, const Edge& edge, const Affine& element,
+                      std::span<const Affine> point);
   ExpressionId unroll(const Node& node, const Fold& fold, const Affine& element);
   ExpressionId look_up(const Node& node, const Lookup& lookup, const Affine& element);
   ExpressionId add(Expression::Form form, DType dtype, std::vector<ExpressionId> operands = {});

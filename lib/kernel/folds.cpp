@@ -8,8 +8,34 @@
 namespace fg::kernel {
 namespace {
 
-bool takes_gemm(DType dtype, const Target& target) {
-  return target.has_gemm && (dtype == DType::F32 || is_half(dtype));
+/// Splits the last of the extents into words, and reads B, of shape `[.., depth, columns]`, through a copy
+/// that has each column's word in one place.
+void read_in_words(DataflowBuilder& builder, Terms& terms, int64_t word) {
+  Edge& b = terms.operands.back();
+  TensorType type = builder.type(b.node);
+  const int64_t columns = type.shape.back();
+  const View words{{type.elements() / (word * columns), columns, word}, {word * columns, 1, columns}};
+  type.shape.back() *= word;
+  type.shape[type.rank() - 2] /= word;
+  b.node = builder.add(Copy{}, type, {{b.node, words}});
+  for (int64_t& stride : b.view.strides) stride *= stride < columns ? word : 1;
+  for (Edge& edge : terms.operands) {
+    edge.inner.back() *= word;
+    edge.inner.push_back(1);
+  }
+  terms.extents.back() /= word;
+  terms.extents.push_back(word);
+}
+
+/// Sums the products in a GEMM, if `terms` asks for one and their types allow it.
+NodeId fold_products(DataflowBuilder& builder, Terms terms, const TensorType& type, const Target& target) {
+  const TensorType b = builder.type(terms.operands.back().node);
+  const bool widens = b.dtype != type.dtype;
+  const bool suits = widens ? b.elements() > 0 && terms.extents.back() % word_elements(b.dtype) == 0
+                            : type.dtype == DType::F32 || is_half(type.dtype);
+  terms.on_gemm &= target.has_gemm && suits;
+  if (terms.on_gemm && widens) read_in_words(builder, terms, word_elements(b.dtype));
+  return fold_in_levels(builder, std::move(terms), type);
 }
 
 /// The least position at which the input has its extreme.
@@ -101,10 +127,8 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
-  return fold_in_levels(
-      builder,
-      {Reducer::Sum, {builder.type(a).shape.back()}, factors, takes_gemm(type.dtype, target) && !is_dots},
-      type);
+  return fold_products(builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots}, type,
+                       target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,
@@ -120,10 +144,10 @@ NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, Node
   split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
 
   const bool is_depthwise = conv.groups > 1 && group_inputs == 1;
-  const Terms terms{Reducer::Sum, extents, {pixels, filter}, takes_gemm(type.dtype, target) && !is_depthwise};
+  const Terms terms{Reducer::Sum, extents, {pixels, filter}, !is_depthwise};
   // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
   const TensorType result{type.dtype, conv.groups > 1 && !is_depthwise ? pixels.view.shape : type.shape};
-  const NodeId sums = fold_in_levels(builder, terms, result);
+  const NodeId sums = fold_products(builder, terms, result, target);
   return result == type ? sums : builder.copy(sums, dense_view(type.shape));
 }
 

@@ -65,7 +65,7 @@ Steps steps_within(const Stage& stage, const Address& address) {
                       : &address == &gemm->b ? &GemmLoop::b
                                              : &GemmLoop::c;
   Steps steps;
-  for (const GemmLoop& loop : {shape.rows, shape.depth, GemmLoop{shape.columns, 0, 1, 1}})
+  for (const GemmLoop& loop : {shape.rows, shape.depth, shape.column_loop(), shape.word_loop()})
     steps.emplace_back(loop.*matrix, loop.extent);
   for (const GemmLoop& loop : shape.batches) steps.emplace_back(loop.*matrix, loop.extent);
   for (const GemmLoop& loop : shape.repeats) steps.emplace_back(loop.*matrix, loop.extent);

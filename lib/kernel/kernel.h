@@ -134,12 +134,17 @@ struct GemmLoop {
   auto operator<=>(const GemmLoop&) const = default;
 };
 
-/// A float32 batch-reduce GEMM of row-major matrices: `C[rows, columns] = Σ A[rows, depth] · B[depth,
-/// columns]`.
+/// How many operands of a GEMM fill a word, which is one lane of its result.
+inline int64_t word_elements(DType operands) { return 4 / size_of(operands); }
+
+/// A batch-reduce GEMM of row-major matrices: `C[rows, columns] = Σ A[rows, depth] · B[depth, columns]`. A
+/// and B are matrices of words, and the product of two words is the sum of their elements' products.
 struct GemmShape {
+  /// B's: f32, or else bf16 or i8 as in a matmul that widens.
+  DType dtype = DType::F32;
   /// `b` is 0.
   GemmLoop rows;
-  /// `a` is 1, and `c` is 0.
+  /// `a` is one word, and `c` is 0.
   GemmLoop depth;
   int64_t columns = 1;
   /// The sum runs over these too, as over the taps of a filter. `c` is 0.
@@ -149,6 +154,9 @@ struct GemmShape {
   /// Whether it adds to C.
   bool resumes = false;
 
+  /// The elements of one word.
+  GemmLoop word_loop() const { return {word_elements(dtype), 1, 1, 0}; }
+  GemmLoop column_loop() const { return {columns, 0, word_elements(dtype), 1}; }
   auto operator<=>(const GemmShape&) const = default;
 };
 

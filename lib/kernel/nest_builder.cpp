@@ -7,8 +7,6 @@
 namespace fg::kernel {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 /// A kernel only moves 16-bit floats, and converts them to and from f32.
 DType computed_in(DType dtype) { return is_half(dtype) ? DType::F32 : dtype; }
 

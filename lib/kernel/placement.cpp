@@ -9,7 +9,6 @@
 namespace fg::kernel {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 /// Rows this many bytes apart, or a multiple of it, fall into at most four sets of a first-level cache.
 constexpr int64_t kConflictingPitch = 1024;
 /// Instructions that are no dearer to repeat than a store and a load are, in another stage and in the same
@@ -71,9 +70,12 @@ bool gemm_reads_in_place(const Dataflow& flow, const Node& gemm, size_t operand)
   const NodeId id = gemm.operands[operand].node;
   const TensorType& type = flow[id].type;
   const int64_t columns = type.shape.back();
-  if (!is_in_arguments(flow, id) || (columns > 1 && place_of(flow, id, 1) - place_of(flow, id, 0) != 1))
-    return false;
-  if (operand == 0 || gemm.type.elements() < kRowsWorthRepacking * columns) return true;
+  if (!is_in_arguments(flow, id)) return false;
+  for (const int64_t step : {int64_t{1}, word_elements(type.dtype)}) {
+    if (step < columns && place_of(flow, id, step) - place_of(flow, id, 0) != step) return false;
+  }
+  if (operand == 0 || gemm.type.elements() < kRowsWorthRepacking * columns / word_elements(type.dtype))
+    return true;
   return row_pitch(flow, id) * size_of(type.dtype) % kConflictingPitch != 0;
 }
 

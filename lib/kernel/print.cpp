@@ -81,8 +81,9 @@ std::string text_of(const Gemm& gemm) {
   const auto loop = [](const char* name, const GemmLoop& steps) {
     return fmt::format(" {} {} ({},{},{})", name, steps.extent, steps.a, steps.b, steps.c);
   };
-  std::string text = fmt::format("    gemm{}: columns {}", text_of(gemm.loops), shape.columns) +
-                     loop("rows", shape.rows) + loop("depth", shape.depth);
+  std::string text =
+      fmt::format("    gemm{}: {} columns {}", text_of(gemm.loops), fg::name_of(shape.dtype), shape.columns) +
+      loop("rows", shape.rows) + loop("depth", shape.depth);
   for (const GemmLoop& steps : shape.batches) text += loop("batch", steps);
   for (const GemmLoop& steps : shape.repeats) text += loop("repeat", steps);
   return text + fmt::format("\n      {} {} {} * {}\n", text_of(gemm.c), shape.resumes ? "+=" : "=",

@@ -27,6 +27,15 @@ Stage make_nest(Evaluator& evaluator, std::span<const NodeId> nodes, const Domai
   return nest;
 }
 
+/// Whether the fold's last axis, which counts the elements of a word, is whole and unbroken in both operands.
+bool reads_words(const Gemm& gemm, const Affine& last_axis) {
+  const int64_t word = word_elements(gemm.shape.dtype);
+  if (word == 1) return true;
+  const Axis axis = gemm.loops.empty() ? Axis{} : gemm.loops.back();
+  return axis.extent == word && last_axis == Affine(axis) && gemm.a.index.stride(axis.id) == 1 &&
+         gemm.b.index.stride(axis.id) == 1;
+}
+
 Stage make_fold(Evaluator& evaluator, NodeId id, const Node& node, const Domain& domain) {
   const Fold& fold = *node.as<Fold>();
   const std::span<const Affine> point = std::span(domain).subspan(1);
@@ -40,11 +49,12 @@ Stage make_fold(Evaluator& evaluator, NodeId id, const Node& node, const Domain&
     const auto loaded = [&](ExpressionId operand) {
       return std::get<Load>(evaluator.expressions()[index_of(operand)].form).address;
     };
-    return Gemm{.loops = local_axes(domain),
-                .shape = {.resumes = resumes},
-                .a = loaded(a),
-                .b = loaded(b),
-                .c = result};
+    Gemm gemm{.loops = local_axes(domain),
+              .shape = {.dtype = loaded(b).buffer.dtype, .resumes = resumes},
+              .a = loaded(a),
+              .b = loaded(b),
+              .c = result};
+    if (reads_words(gemm, domain.back())) return gemm;
   }
   Nest nest{.loops = local_axes(std::span(domain).first(1))};
   nest.stores.push_back({result, evaluator.term(node, domain[0], point)});

@@ -19,7 +19,8 @@ template <typename Result>
 using Attempt = std::variant<Result, Refinement, Fragmented>;
 
 struct Pieces {
-  /// With scratch addresses as the Evaluator gives them, and with loops in no order.
+  /// With scratch addresses as the Evaluator gives them, and with loops in no order. Only a GEMM's loop
+  /// over the elements of a word, if it has several, is known to come last.
   std::vector<Stage> stages;
   /// The elements of each stage.
   std::vector<Affine> elements;

@@ -4,6 +4,8 @@
 
 namespace fg::kernel {
 
+constexpr int64_t kCacheLine = 64;
+
 /// What the planner knows of a CPU.
 struct Target {
   /// 32 for AVX2, 64 for AVX-512.
@@ -11,8 +13,11 @@ struct Target {
   /// Data caches of one core.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
-  /// Whether a library runs float32 GEMM stages. Without one, products are loop nests.
+  /// Whether a library runs GEMM stages. Without one, products are loop nests.
   bool has_gemm = true;
+  /// Whether one instruction multiplies and sums the four bytes, or the two bf16, of each lane.
+  bool has_int8_dot = false;
+  bool has_bf16_dot = false;
 
   int64_t lanes() const { return vector_bytes / 4; }
   int64_t registers() const { return vector_bytes / 2; }

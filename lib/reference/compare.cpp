@@ -54,7 +54,8 @@ void compare_floats(const Tensor& got_tensor, const Tensor& want_tensor, Toleran
 }
 
 template <typename Lane>
-void compare_integers(const Tensor& got_tensor, const Tensor& want_tensor, Comparison& comparison) {
+void compare_integers(const Tensor& got_tensor, const Tensor& want_tensor, double steps,
+                      Comparison& comparison) {
   const std::vector<Lane> gots = widened<Lane>(got_tensor);
   const std::vector<Lane> wants = widened<Lane>(want_tensor);
   for (int64_t position = 0; position < std::ssize(wants); ++position) {
@@ -62,8 +63,8 @@ void compare_integers(const Tensor& got_tensor, const Tensor& want_tensor, Compa
     const Lane want = wants[position];
     if (got == want) continue;
     const auto distance = static_cast<uint64_t>(minus(std::max(got, want), std::min(got, want)));
-    record(comparison,
-           {position, static_cast<double>(got), static_cast<double>(want), static_cast<double>(distance), 0});
+    record(comparison, {position, static_cast<double>(got), static_cast<double>(want),
+                        static_cast<double>(distance), steps});
   }
 }
 
@@ -83,9 +84,9 @@ Comparison compare(const Tensor& got, const Tensor& want, Tolerance tolerance) {
   if (is_float(want.type().dtype)) {
     compare_floats(got, want, tolerance, comparison);
   } else if (is_signed_integer(want.type().dtype)) {
-    compare_integers<int64_t>(got, want, comparison);
+    compare_integers<int64_t>(got, want, tolerance.steps, comparison);
   } else {
-    compare_integers<uint64_t>(got, want, comparison);
+    compare_integers<uint64_t>(got, want, tolerance.steps, comparison);
   }
   return comparison;
 }

@@ -9,10 +9,12 @@ namespace fg::reference {
 
 /// A finite float passes when `|got - want| <= of_element · max(1, |want|) + of_largest · M`, where M is the
 /// largest finite `|want|` in the tensor. An f16 or bf16 may be one step of its type further off, since two
-/// close results can round apart. NaNs, infinities, integers and booleans must match.
+/// close results can round apart. NaNs, infinities and booleans must match.
 struct Tolerance {
   double of_element = 0;
   double of_largest = 0;
+  /// How far off an integer may be.
+  double steps = 0;
 };
 
 constexpr Tolerance kKernelTolerance{.of_element = 1e-4, .of_largest = 1e-5};

@@ -8,7 +8,7 @@ namespace fg::runtime {
 
 /// A batch-reduce GEMM, ready to run. Generated code knows only this first field of it.
 struct GemmEntry {
-  void (*call)(const GemmEntry* self, const float* a, const float* b, float* c);
+  void (*call)(const GemmEntry* self, const std::byte* a, const std::byte* b, std::byte* c);
 };
 
 /// Runs the tiles `[begin, end)` of one phase. Tiles are numbered through all phases of the kernel.

@@ -18,7 +18,8 @@ using GemmTables = std::vector<std::vector<std::shared_ptr<const GemmEntry>>>;
 GemmLoop loop_of(const fg_gemm_loop& loop) { return {loop.extent, loop.a, loop.b, loop.c}; }
 
 GemmShape shape_of(const fg_gemm& gemm) {
-  GemmShape shape{.rows = loop_of(gemm.rows),
+  GemmShape shape{.operands = static_cast<Operands>(gemm.operands),
+                  .rows = loop_of(gemm.rows),
                   .depth = loop_of(gemm.depth),
                   .columns = gemm.columns,
                   .resumes = gemm.resumes != 0};
@@ -32,7 +33,7 @@ GemmTables make_gemms(const fg_program& program) {
   for (const fg_kernel& kernel : std::span(program.kernels, program.kernel_count)) {
     auto& table = tables.emplace_back();
     for (const fg_gemm& gemm : std::span(kernel.gemms, kernel.gemm_count))
-      table.push_back(make_gemm(shape_of(gemm), program.vector_bytes));
+      table.push_back(make_gemm(shape_of(gemm), static_cast<GemmLevel>(program.gemm_level)));
   }
   return tables;
 }

@@ -29,6 +29,8 @@ struct fg_gemm_loop {
 };
 
 struct fg_gemm {
+  /// The number of a fg::runtime::Operands.
+  int operands;
   struct fg_gemm_loop rows, depth;
   int64_t columns;
   size_t batch_count;
@@ -56,7 +58,9 @@ struct fg_program {
   const struct fg_kernel* kernels;
   size_t step_count;
   const struct fg_step* steps;
-  int64_t arena_bytes, scratch_bytes, vector_bytes;
+  int64_t arena_bytes, scratch_bytes;
+  /// The number of a fg::runtime::GemmLevel.
+  int gemm_level;
 };
 
 struct fg_instance;

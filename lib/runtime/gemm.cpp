@@ -6,12 +6,15 @@
 #include <libxsmm.h>
 
 #include <algorithm>
-
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
+
+#include "runtime/widened_gemm.h"
 
 namespace fg::runtime {
 namespace {
@@ -20,27 +23,29 @@ namespace {
 /// loading and storing C would take too large a share.
 constexpr int64_t kMostChunkDepth = 128;
 constexpr int64_t kLeastChunkDepth = 32;
-constexpr int64_t kLineFloats = 16;
+constexpr int64_t kLineWords = 16;
 /// LIBXSMM keeps this many vectors of each row of C in registers.
 constexpr int64_t kPanelVectors = 4;
 
 /// A longer burst of prefetches fills the load queue and stalls the arithmetic.
 constexpr int64_t kLinesPerCall = 12;
 /// LIBXSMM computes byte offsets in 32 bits, and does not check them.
-constexpr int64_t kMostFloatsSpanned = int64_t{1} << 28;
+constexpr int64_t kMostWordsSpanned = int64_t{1} << 28;
 
-using Microkernel = libxsmm_smmfunction_reducebatch_offs;
+/// All of LIBXSMM's batch-reduce kernels are called alike: B, A, C, the count, and the offsets into B and A.
+using Microkernel = void (*)(const void*, const void*, void*, const unsigned long long*,
+                             const unsigned long long*, const unsigned long long*, ...);
 using Offsets = std::vector<unsigned long long>;
 
-int64_t divide_up(int64_t count, int64_t divisor) { return (count + divisor - 1) / divisor; }
-
-struct Initialization {
-  Initialization() {
+struct Library {
+  Library() {
     // LIBXSMM sets this variable, which would pin the host program and its children to one core.
     const bool was_bound = std::getenv("OMP_PROC_BIND") != nullptr;
     libxsmm_init();
     if (!was_bound) unsetenv("OMP_PROC_BIND");
-    best_target = libxsmm_get_target_archid();
+    // LIBXSMM_TARGET may ask for more than the CPU has.
+    best_target = std::clamp(libxsmm_get_target_archid(), LIBXSMM_X86_AVX2,
+                             std::max(libxsmm_cpuid(), LIBXSMM_X86_AVX2));
   }
 
   int best_target = 0;
@@ -48,24 +53,40 @@ struct Initialization {
   std::mutex dispatching;
 };
 
-/// LIBXSMM is column-major, so it sees the transposed product: B is its first operand.
-Microkernel dispatch(GemmLoop rows, GemmLoop depth, int64_t columns, bool adds, int64_t vector_bytes) {
-  static Initialization library;
+Library& library() {
+  static Library started;
+  return started;
+}
+
+int target_of(GemmLevel level) {
+  constexpr std::array kTargets{LIBXSMM_X86_AVX2, LIBXSMM_X86_AVX512_CORE, LIBXSMM_X86_AVX512_CLX,
+                                LIBXSMM_X86_AVX512_CPX};
+  return std::min(kTargets[static_cast<size_t>(level)], library().best_target);
+}
+
+/// LIBXSMM is column-major, so it sees the transposed product: B is its first operand. Strides are in words.
+Microkernel dispatch(Operands operands, GemmLoop rows, GemmLoop depth, int64_t columns, bool adds,
+                     int target) {
   const auto narrow = [](int64_t number) { return static_cast<libxsmm_blasint>(number); };
+  const int64_t word = kWordBytes / element_bytes(operands);
   const libxsmm_blasint b_pitch = narrow(depth.extent > 1 ? depth.b : columns);
-  const libxsmm_blasint a_pitch = narrow(rows.extent > 1 ? rows.a : depth.extent);
+  const libxsmm_blasint a_pitch = narrow(word * (rows.extent > 1 ? rows.a : depth.extent));
   const libxsmm_blasint c_pitch = narrow(rows.extent > 1 ? rows.c : columns);
-  const float alpha = 1;
-  const float beta = adds ? 1 : 0;
-  const int flags = 0;
+  const int flags = word > 1 ? LIBXSMM_GEMM_FLAG_VNNI_A : 0;
   // Left to its default, the environment could choose a prefetch mode that takes other arguments.
   const int prefetch = 0;
-  const std::scoped_lock lock(library.dispatching);
-  libxsmm_set_target_archid(vector_bytes < 64 ? std::min(library.best_target, LIBXSMM_X86_AVX2)
-                                              : library.best_target);
+  const auto generate = [&]<typename Scalar>(auto generator, Scalar alpha) {
+    const Scalar beta = adds ? 1 : 0;
+    return reinterpret_cast<Microkernel>(generator(narrow(columns), narrow(rows.extent),
+                                                   narrow(word * depth.extent), &b_pitch, &a_pitch, &c_pitch,
+                                                   &alpha, &beta, &flags, &prefetch));
+  };
+  const std::scoped_lock lock(library().dispatching);
+  libxsmm_set_target_archid(target);
   const Microkernel code =
-      libxsmm_smmdispatch_reducebatch_offs(narrow(columns), narrow(rows.extent), narrow(depth.extent),
-                                           &b_pitch, &a_pitch, &c_pitch, &alpha, &beta, &flags, &prefetch);
+      operands == Operands::Float32    ? generate(libxsmm_smmdispatch_reducebatch_offs, 1.0F)
+      : operands == Operands::Bfloat16 ? generate(libxsmm_bsmmdispatch_reducebatch_offs, 1.0F)
+                                       : generate(libxsmm_subimmdispatch_reducebatch_offs, 1);
   if (code == nullptr) {
     throw std::runtime_error("LIBXSMM has no code for a GEMM of " + std::to_string(rows.extent) + "x" +
                              std::to_string(depth.extent) + "x" + std::to_string(columns));
@@ -73,18 +94,20 @@ Microkernel dispatch(GemmLoop rows, GemmLoop depth, int64_t columns, bool adds, 
   return code;
 }
 
-/// Every point of `loops`, as offsets into each matrix.
-std::vector<GemmLoop> points_of(const std::vector<GemmLoop>& loops) {
-  std::vector<GemmLoop> points(1);
-  for (const GemmLoop& loop : loops) {
-    std::vector<GemmLoop> finer;
-    for (const GemmLoop& point : points) {
-      for (int64_t step = 0; step < loop.extent; ++step)
-        finer.push_back({1, point.a + step * loop.a, point.b + step * loop.b, point.c + step * loop.c});
-    }
-    points = std::move(finer);
-  }
-  return points;
+/// The shape with its strides in words, if they are all whole. LIBXSMM would round a pitch down in silence.
+std::optional<GemmShape> in_words(GemmShape shape) {
+  const int64_t word = kWordBytes / element_bytes(shape.operands);
+  bool is_whole = true;
+  const auto convert = [&](GemmLoop& loop) {
+    is_whole &= loop.a % word == 0 && loop.b % word == 0;
+    loop.a /= word;
+    loop.b /= word;
+  };
+  convert(shape.rows);
+  convert(shape.depth);
+  std::ranges::for_each(shape.batches, convert);
+  std::ranges::for_each(shape.repeats, convert);
+  return is_whole ? std::optional(std::move(shape)) : std::nullopt;
 }
 
 /// LIBXSMM refuses rows of A that overlap, as a window's do. Every so-manyth row is far enough apart.
@@ -121,11 +144,12 @@ size_t place_in(List& list, const Element& element) {
   return place;
 }
 
+/// Counts in words, and so is the same for all types.
 class BlockedGemm : public GemmEntry {
  public:
-  BlockedGemm(const GemmShape& shape, int64_t vector_bytes) : GemmEntry{&run} {
-    const int64_t lanes = vector_bytes / 4;
-    const int64_t block_rows = vector_bytes == 64 ? 6 : 3;
+  BlockedGemm(const GemmShape& shape, int target) : GemmEntry{&run} {
+    const int64_t lanes = target > LIBXSMM_X86_AVX2 ? 16 : 8;
+    const int64_t block_rows = lanes == 16 ? 6 : 3;
     const std::vector<int64_t> widths = cut_columns(shape, lanes);
     const int64_t calls = divide_up(shape.rows.extent, block_rows) * std::ssize(points_of(shape.repeats));
     // What follows packed weights in memory is what the kernel reads next. With one call, as in a product
@@ -135,33 +159,34 @@ class BlockedGemm : public GemmEntry {
 
     // Few rows make few calls, between which only a shallow chunk can be fetched.
     const auto depth = static_cast<int64_t>(
-        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineFloats * 3 / 2, shape.columns)));
+        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineWords * 3 / 2, shape.columns)));
     cut_depth(shape, fetches ? std::clamp(depth, kLeastChunkDepth, kMostChunkDepth) : kMostChunkDepth);
-    const int64_t floats =
-        fetches ? chunks_.front().depth * std::ssize(chunks_.front().b) * shape.columns : 0;
-    const int64_t lines = divide_up(floats, kLineFloats);
+    const int64_t words = fetches ? chunks_.front().depth * std::ssize(chunks_.front().b) * shape.columns : 0;
+    const int64_t lines = divide_up(words, kLineWords);
     const std::vector<int64_t> heights = cut_rows(shape, divide_up(lines, kLinesPerCall), block_rows);
     lines_per_call_ = std::min(divide_up(lines, std::ssize(blocks_)), 4 * kLinesPerCall);
-    generate(shape, widths, heights, vector_bytes);
+    generate(shape, widths, heights, target);
   }
 
  private:
-  static void run(const GemmEntry* self, const float* a, const float* b, float* c) {
+  static void run(const GemmEntry* self, const std::byte* a, const std::byte* b, std::byte* c) {
     const auto& gemm = *static_cast<const BlockedGemm*>(self);
     for (const Panel& panel : gemm.panels_) {
+      const int64_t start = panel.column * kWordBytes;
       for (const Chunk& chunk : gemm.chunks_)
-        gemm.run_chunk(chunk, chunk.code[panel.kind].data(), a, b + panel.column, c + panel.column);
+        gemm.run_chunk(chunk, chunk.code[panel.kind].data(), a, b + start, c + start);
     }
   }
 
-  void run_chunk(const Chunk& chunk, const Microkernel* code, const float* a, const float* b,
-                 float* c) const {
+  void run_chunk(const Chunk& chunk, const Microkernel* code, const std::byte* a, const std::byte* b,
+                 std::byte* c) const {
     const unsigned long long count = chunk.a.size();
-    const float* ahead = b + chunk.next_b;
+    const std::byte* ahead = b + chunk.next_b * kWordBytes;
     for (const RowBlock& block : blocks_) {
-      for (int64_t line = 0; line < lines_per_call_; ++line, ahead += kLineFloats)
+      for (int64_t line = 0; line < lines_per_call_; ++line, ahead += kLineWords * kWordBytes)
         __builtin_prefetch(ahead, 0, 2);
-      code[block.kind](b, a + block.a, c + block.c, &count, chunk.b.data(), chunk.a.data());
+      code[block.kind](b, a + block.a * kWordBytes, c + block.c * kWordBytes, &count, chunk.b.data(),
+                       chunk.a.data());
     }
   }
 
@@ -183,22 +208,22 @@ class BlockedGemm : public GemmEntry {
   }
 
   void generate(const GemmShape& shape, const std::vector<int64_t>& widths,
-                const std::vector<int64_t>& heights, int64_t vector_bytes) {
+                const std::vector<int64_t>& heights, int target) {
     const int64_t turns = turns_of(shape);
     for (Chunk& chunk : chunks_) {
       const bool adds = shape.resumes || &chunk != &chunks_.front();
       for (const int64_t width : widths) {
         std::vector<Microkernel>& code = chunk.code.emplace_back();
         for (const int64_t height : heights) {
-          code.push_back(dispatch({height, shape.rows.a * turns, 0, shape.rows.c * turns},
-                                  {chunk.depth, 1, shape.depth.b}, width, adds, vector_bytes));
+          code.push_back(dispatch(shape.operands, {height, shape.rows.a * turns, 0, shape.rows.c * turns},
+                                  {chunk.depth, 1, shape.depth.b}, width, adds, target));
         }
       }
     }
   }
 
   void cut_depth(const GemmShape& shape, int64_t wanted) {
-    const int64_t most = std::clamp<int64_t>(kMostFloatsSpanned / shape.depth.b, 1, wanted * 3 / 2);
+    const int64_t most = std::clamp<int64_t>(kMostWordsSpanned / shape.depth.b, 1, wanted * 3 / 2);
     const int64_t even = divide_up(shape.depth.extent, divide_up(shape.depth.extent, std::min(most, wanted)));
     const int64_t size = shape.depth.extent <= most ? shape.depth.extent : even;
     for (const GemmLoop& batch : points_of(shape.batches)) {
@@ -207,8 +232,8 @@ class BlockedGemm : public GemmEntry {
         const bool fits = !chunks_.empty() && chunks_.back().depth == depth &&
                           depth * std::ssize(chunks_.back().a) + depth <= wanted * 3 / 2;
         Chunk& chunk = fits ? chunks_.back() : chunks_.emplace_back(Chunk{depth});
-        chunk.a.push_back((batch.a + start) * sizeof(float));
-        chunk.b.push_back((batch.b + start * shape.depth.b) * sizeof(float));
+        chunk.a.push_back((batch.a + start) * kWordBytes);
+        chunk.b.push_back((batch.b + start * shape.depth.b) * kWordBytes);
         chunk.next_b = batch.b + (start + depth) * shape.depth.b;
       }
     }
@@ -221,7 +246,7 @@ class BlockedGemm : public GemmEntry {
 
     const int64_t wanted = shape.rows.extent * std::ssize(repeats) / std::max<int64_t>(calls, 1);
     const int64_t reach =
-        std::max<int64_t>(kMostFloatsSpanned / (std::max(shape.rows.a, shape.rows.c) * turns), 1);
+        std::max<int64_t>(kMostWordsSpanned / (std::max(shape.rows.a, shape.rows.c) * turns), 1);
     const int64_t size = std::min(std::max(wanted / unit, int64_t{1}) * unit, reach);
     std::vector<int64_t> heights;
     for (const GemmLoop& repeat : repeats) {
@@ -248,8 +273,17 @@ class BlockedGemm : public GemmEntry {
 
 }  // namespace
 
-std::shared_ptr<const GemmEntry> make_gemm(const GemmShape& shape, int64_t vector_bytes) {
-  return std::make_shared<BlockedGemm>(shape, vector_bytes);
+bool has_instructions(Operands operands, GemmLevel level) {
+  // Below these, LIBXSMM gives nothing on AVX2. On AVX-512 its bf16 is slower than widening, and its int8
+  // saturates.
+  if (operands == Operands::Int8) return target_of(level) >= LIBXSMM_X86_AVX512_CLX;
+  return operands == Operands::Float32 || target_of(level) >= LIBXSMM_X86_AVX512_CPX;
+}
+
+std::shared_ptr<const GemmEntry> make_gemm(const GemmShape& shape, GemmLevel level) {
+  const std::optional<GemmShape> words = in_words(shape);
+  if (!words || !has_instructions(shape.operands, level)) return make_widened_gemm(shape);
+  return std::make_shared<BlockedGemm>(*words, target_of(level));
 }
 
 }  // namespace fg::runtime

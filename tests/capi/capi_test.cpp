@@ -55,6 +55,20 @@ class CApi : public driver::InFolder {
   const fg_tensor n = {"n", FG_I32, 0, nullptr, &seven};
 };
 
+TEST_F(CApi, Bf16RoundsTheOperandsOfAProduct) {
+  write_file("sum.txt",
+             "input x: f32[2,2]  input n: i32[]  output matmul(f32[1,32]{257}, broadcast(reshape(x, "
+             "[4,1,1]), [4,32,2]))");
+  const fg_options options = {.precision = FG_PRECISION_BF16};
+  fg_model* narrow = nullptr;
+  ASSERT_EQ(fg_load("sum.txt", &options, &narrow), FG_OK) << fg_last_error();
+  fg_result* result = nullptr;
+  ASSERT_EQ(fg_run(narrow, std::array{x, n}.data(), 2, &result), FG_OK) << fg_last_error();
+  EXPECT_EQ(*static_cast<const float*>(fg_result_output(result, 0)->data), 256 * 32);
+  fg_free_result(result);
+  fg_free_model(narrow);
+}
+
 TEST_F(CApi, DescriptionsMarkOpenSizes) {
   ASSERT_EQ(fg_input_count(model), 2);
   ASSERT_EQ(fg_output_count(model), 2);

@@ -233,6 +233,21 @@ TEST_F(Cli, DumpListsEachStepWithItsSourceNodes) {
   EXPECT_THAT(succeed("dump dense.txt"), AllOf(HasSubstr(R"("dense", "relu")"), HasSubstr("f32[5,9]")));
 }
 
+TEST_F(Cli, ABf16FileRunsOnACpuWithoutBf16AndOneLineSaysSo) {
+  write_file("deep.txt",
+             "input x: f32[5,64]  output tanh(matmul(matmul(x, f32[64,32] random(1)), f32[32,9]{0.01}))");
+  succeed("deep.txt -o narrow.fb --precision bf16 --cpu znver4");
+  EXPECT_EQ(kernels("narrow.fb")[0]["gemm_dtypes"], Json::array({"bf16"}));
+  const Result result = shell("./fuse-graph check narrow.fb --against deep.txt --cpu avx2");
+  EXPECT_EQ(result.status, 0) << result.out;
+  EXPECT_THAT(result.err, HasSubstr("bf16 products are widened to float32"));
+  EXPECT_EQ(occurrences(result.err, "\n"), 1);
+
+  succeed("deep.txt -o wide.fb");
+  expect_refusal("bench wide.fb --precision bf16", 1, "fused already, in float32");
+  expect_refusal("bench deep.txt --precision f16", 2, "--precision");
+}
+
 TEST_F(Cli, DumpShowsOneFunctionForEachDistinctKernel) {
   write_file("layers.txt", R"(input x: f32[8,16]
                               a = tanh(matmul(x, f32[16,16] random(1)))

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "driver/check.h"
 #include "execute.h"
 #include "graph/text.h"
 #include "guarded_run.h"
@@ -20,8 +21,8 @@ constexpr uint64_t kShards = 8;
 bool has_special_values(uint64_t seed) { return seed % 5 == 0; }
 
 /// Each seed takes another way through the compiler.
-driver::CompileOptions options_of(uint64_t seed) {
-  driver::CompileOptions options = options_for(seed % 2 == 0 ? 32 : 64);
+driver::CompileOptions options_of(uint64_t seed, int64_t vector_bytes) {
+  driver::CompileOptions options = options_for(vector_bytes);
   // Small caches make small graphs meet many tiles.
   if (seed % 3 == 0) options.target.l1_bytes = options.target.l2_bytes = 2048;
   if (seed % 7 == 0) options.disabled_passes = {"fuse"};
@@ -29,6 +30,7 @@ driver::CompileOptions options_of(uint64_t seed) {
   // Winograd may spread a NaN over its tile.
   if (has_special_values(seed)) options.disabled_passes.emplace_back("winograd");
   if (seed % 13 == 0) options.target.has_gemm = false;
+  if (seed % 17 < 2) options.precision = passes::Precision::Bf16;
   return options;
 }
 
@@ -44,11 +46,23 @@ std::vector<Tensor> run_on(int threads, const driver::Executable& executable,
   return outputs;
 }
 
+/// A graph is well conditioned only for float32. In bf16, each kernel is held to its own body instead.
+testing::AssertionResult kernels_are_right(const driver::Executable& executable,
+                                           std::span<const Tensor> inputs) {
+  driver::NamedTensors named;
+  for (const Port& port : executable.program().graph.inputs) named.emplace(port.name, inputs[named.size()]);
+  const driver::CheckReport report = driver::check(executable, named, {});
+  if (report.passed()) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << to_text(report, executable.program());
+}
+
 testing::AssertionResult holds_for(const RandomGraph& sample, const driver::CompileOptions& options) try {
   const driver::Executable executable(driver::prepare(sample.graph, options), options, 1);
   const std::vector<Tensor> got = executable.run(sample.inputs);
-  if (testing::AssertionResult result = agree(got, reference::run(sample.graph, sample.inputs)); !result)
-    return result;
+  testing::AssertionResult is_right = options.precision == passes::Precision::F32
+                                          ? agree(got, reference::run(sample.graph, sample.inputs))
+                                          : kernels_are_right(executable, sample.inputs);
+  if (!is_right) return is_right;
   for (const Guard guard : {Guard::Before, Guard::After}) {
     if (testing::AssertionResult result = identical(guarded_run(executable, sample.inputs, guard), got);
         !result)
@@ -74,12 +88,15 @@ TEST_P(RandomGraphs, AgreeWithTheReferenceOnAnyNumberOfThreads) {
   for (uint64_t seed = first + count * GetParam() / kShards;
        seed < first + count * (GetParam() + 1) / kShards; ++seed) {
     const RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
-    const driver::CompileOptions options = options_of(seed);
-    if (holds_for(sample, options)) continue;
-    const RandomGraph least =
-        shrink(sample, [&](const RandomGraph& part) { return !holds_for(part, options); });
-    ADD_FAILURE() << "seed " << seed << ": " << holds_for(least, options).message() << "\n"
-                  << to_text(least.graph, Constants::Elided);
+    for (const int64_t vector_bytes : {32, 64}) {
+      const driver::CompileOptions options = options_of(seed, vector_bytes);
+      if (holds_for(sample, options)) continue;
+      const RandomGraph least =
+          shrink(sample, [&](const RandomGraph& part) { return !holds_for(part, options); });
+      ADD_FAILURE() << "seed " << seed << ", vectors of " << vector_bytes
+                    << " bytes: " << holds_for(least, options).message() << "\n"
+                    << to_text(least.graph, Constants::Elided);
+    }
   }
 }
 

@@ -48,6 +48,14 @@ TEST_P(EachForm, TheExamplesAgreeWithTheReference) {
   }
 }
 
+TEST_P(EachForm, ProductsOfNarrowOperandsAreExact) {
+  const Graph graph = parse_text(R"(
+    input codes: u8[1,6,7,8], halves: i8[5,22]
+    output conv(mul(codes, 28), i8[3,3,8,41] random(1, -128, 127), pad=1, widens=true),
+           matmul(cast(halves, bf16), cast(i8[22,37] random(2), bf16), widens=true))");
+  EXPECT_TRUE(is_exact(graph, seeded_inputs(graph)));
+}
+
 TEST_P(EachForm, AnElementwiseChainIsNotContracted) {
   const Graph graph = parse_text("input a: f32[999], b: f32[999], c: f32[999]  output add(mul(a, b), c)");
   EXPECT_TRUE(is_exact(graph, seeded_inputs(graph)));

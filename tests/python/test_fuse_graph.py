@@ -153,6 +153,17 @@ def test_optimize_check_and_explain(tmp_path):
     assert first.code in str(fuse_graph.explain(fused, first.writers[-1]))
 
 
+def test_bf16_rounds_the_operands_of_a_product(tmp_path):
+    source, fused = tmp_path / "sum.txt", tmp_path / "sum.fb"
+    source.write_text("input x: f32[1,32]  output matmul(x, f32[32,2]{1})")
+    fuse_graph.optimize(source, fused, precision="bf16")
+    for model in (fuse_graph.load(fused), fuse_graph.load(source, precision="bf16")):
+        assert model.run({"x": np.full((1, 32), 257, np.float32)})[0].tolist() == [[256 * 32] * 2]
+    assert fuse_graph.check(source, precision="bf16")
+    with pytest.raises(fuse_graph.Error, match="unknown precision"):
+        fuse_graph.load(source, precision="f16")
+
+
 def test_a_list_of_sizes_makes_a_graph_for_each(dense, tmp_path):
     assert len(fuse_graph.optimize(dense, tmp_path / "dense.fb", dims={"rows": [3, 40]})) == 2
     assert fuse_graph.check(tmp_path / "dense.fb", against=dense, dims={"rows": 3})

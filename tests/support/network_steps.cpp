@@ -5,6 +5,7 @@
 
 #include "graph/error.h"
 #include "graph/infer.h"
+#include "test_support/narrow_products.h"
 #include "test_support/steps.h"
 
 namespace fg::test {
@@ -101,7 +102,7 @@ ValueId conv(Sketch& sketch, ValueId x) {
       groups > 1 && depth == 1 ? sketch.one_of({1, 1, 1, 2}) : sketch.awkward_size(100 / groups + 1);
   TensorType type{image.dtype, op.window.size};
   type.shape.insert(type.shape.end(), {depth, groups * width});
-  return sketch.add(op, {x, weights(sketch, type, element_count(op.window.size) * depth, 0.1)});
+  return product(sketch, op, x, weights(sketch, type, element_count(op.window.size) * depth, 0.1));
 }
 
 ValueId pool(Sketch& sketch, ValueId x) {
@@ -203,8 +204,8 @@ ValueId matmul(Sketch& sketch, ValueId x) {
   other.shape.insert(other.shape.end(), {depth, sketch.awkward_size()});
   if (x_is_first == other_is_transposed) std::reverse(other.shape.end() - 2, other.shape.end());
   const ValueId y = weights(sketch, other, depth, 0.35);
-  const ValueId product = x_is_first ? sketch.add(op, {x, y}) : sketch.add(op, {y, x});
-  return epilogue(sketch, product, rank - (sketch.chance(0.85) ? 1 : 2));
+  const ValueId sums = x_is_first ? product(sketch, op, x, y) : product(sketch, op, y, x);
+  return epilogue(sketch, sums, rank - (sketch.chance(0.85) ? 1 : 2));
 }
 
 ValueId attention(Sketch& sketch, ValueId x) {
@@ -220,8 +221,8 @@ ValueId attention(Sketch& sketch, ValueId x) {
   const TensorType matrix{dtype, {shape[2], heads * width}};
   const Shape split{shape[0], shape[1], heads, width};
   const auto project = [&](const Shape& permutation) {
-    const ValueId product = sketch.add(Matmul{}, {x, weights(sketch, matrix, matrix.shape[0], 0)});
-    return sketch.transpose(sketch.reshape(along(sketch, Add, product, 2), split), permutation);
+    const ValueId sums = sketch.add(Matmul{}, {x, weights(sketch, matrix, matrix.shape[0], 0)});
+    return sketch.transpose(sketch.reshape(along(sketch, Add, sums, 2), split), permutation);
   };
   const ValueId divisor = sketch.scalar(dtype, std::sqrt(8.0 * static_cast<double>(width)));
   const bool scales_keys = sketch.chance(0.5);

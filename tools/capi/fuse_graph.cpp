@@ -102,6 +102,11 @@ driver::NamedTensors borrow(std::span<const fg_tensor> inputs, const TensorList&
 
 driver::SessionOptions session_options(const fg_options& given) {
   driver::SessionOptions options{.is_lazy = given.lazy != 0};
+  if (given.precision == FG_PRECISION_BF16) {
+    options.precision = passes::Precision::Bf16;
+  } else if (given.precision != FG_PRECISION_F32) {
+    fail("precision is not one of fg_precision");
+  }
   if (given.threads != 0) options.threads = given.threads;
   if (given.max_shapes != 0) options.max_shapes = given.max_shapes;
   return options;

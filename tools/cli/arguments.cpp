@@ -98,6 +98,10 @@ void add_pass_list(CLI::App& command, const std::string& flag, const std::string
 void add_compile_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--cpu", arguments.cpu, "native (the default), avx2, avx512, or LLVM's name for a CPU")
       ->type_name("NAME");
+  command
+      .add_option("--precision", arguments.precision,
+                  "Of the operands of matmuls and convolutions; by default, f32")
+      ->check(CLI::IsMember({"f32", "bf16"}));
   command.add_flag_callback(
       "--no-fuse", [&] { arguments.disabled_passes.emplace_back("fuse"); },
       "Make each command a kernel of its own");

@@ -23,6 +23,7 @@ struct Arguments {
   driver::LoadOptions load;
 
   std::string cpu = "native";
+  std::string precision = "f32";
   std::vector<std::string> disabled_passes;
   std::vector<std::string> print_after;
   int threads = 1;

@@ -28,6 +28,7 @@ namespace {
 
 driver::CompileOptions compile_options(const Arguments& arguments) {
   driver::CompileOptions options{.machine = jit::find_machine(arguments.cpu),
+                                 .precision = driver::find_precision(arguments.precision),
                                  .disabled_passes = arguments.disabled_passes};
   if (arguments.print_after.empty()) return options;
   options.observer = [&](std::string_view pass, const Graph& graph) {

@@ -5,6 +5,7 @@
 
 #include "driver/npy.h"
 #include "driver/steps.h"
+#include "driver/tolerances.h"
 #include "driver/wording.h"
 #include "graph/builder.h"
 #include "graph/file.h"
@@ -114,11 +115,12 @@ class KernelChecker {
   void after(size_t step, Buffers buffers) {
     const Command& command = command_of(*program_, step);
     const std::vector<Tensor> wants = reference::evaluate(program_->graph, command, operands_);
+    const std::vector<reference::Tolerance> tolerances = kernel_tolerances(*command.as<Plugin>()->body);
     KernelCheck& kernel = report_->kernels.emplace_back(KernelCheck{.step = step});
     for (size_t output = 0; output < wants.size(); ++output) {
       const Tensor got = argument(command.outputs[output], buffers[operands_.size() + output]).snapshot();
-      kernel.outputs.push_back(check_output(names_[index_of(command.outputs[output])], got, wants[output],
-                                            reference::kKernelTolerance));
+      kernel.outputs.push_back(
+          check_output(names_[index_of(command.outputs[output])], got, wants[output], tolerances[output]));
     }
     if (!all_pass(kernel.outputs) && !report_->reproducer) {
       report_->reproducer = make_reproducer(program_->graph, command, operands_);
@@ -192,10 +194,11 @@ CheckReport check(const Executable& executable, const NamedTensors& inputs,
     if (progress) progress("running the reference of " + baseline.label);
     const std::vector<Tensor> wants =
         reference::run(baseline.graph, bind_baseline(baseline, program.graph, inputs));
+    const std::vector<reference::Tolerance> tolerances = network_tolerances(program.graph, baseline.graph);
     BaselineCheck& whole = report.baselines.emplace_back(BaselineCheck{.label = baseline.label});
     for (size_t output = 0; output < wants.size(); ++output) {
-      whole.outputs.push_back(check_output(baseline.graph.outputs[output].name, gots[output], wants[output],
-                                           reference::kNetworkTolerance));
+      whole.outputs.push_back(
+          check_output(baseline.graph.outputs[output].name, gots[output], wants[output], tolerances[output]));
     }
   }
   return report;

@@ -1,32 +1,20 @@
 #include "driver/executable.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdio>
 #include <new>
 
+#include "driver/gemms.h"
 #include "driver/steps.h"
 #include "driver/wording.h"
 #include "graph/error.h"
 #include "graph/quote.h"
-#include "runtime/gemm.h"
 
 namespace fg::driver {
 namespace {
 
-// The runtime knows nothing of the compiler, and so has types of its own for the same things.
-
-runtime::GemmLoop for_runtime(const kernel::GemmLoop& loop) { return {loop.extent, loop.a, loop.b, loop.c}; }
-
-runtime::GemmShape for_runtime(const kernel::GemmShape& shape) {
-  runtime::GemmShape result{.rows = for_runtime(shape.rows),
-                            .depth = for_runtime(shape.depth),
-                            .columns = shape.columns,
-                            .resumes = shape.resumes};
-  for (const kernel::GemmLoop& loop : shape.batches) result.batches.push_back(for_runtime(loop));
-  for (const kernel::GemmLoop& loop : shape.repeats) result.repeats.push_back(for_runtime(loop));
-  return result;
-}
-
-runtime::Place::Space for_runtime(passes::Location::Space space) {
+runtime::Place::Space space_of(passes::Location::Space space) {
   switch (space) {
     case passes::Location::Space::Input: return runtime::Place::Space::Input;
     case passes::Location::Space::Output: return runtime::Place::Space::Output;
@@ -36,15 +24,20 @@ runtime::Place::Space for_runtime(passes::Location::Space space) {
   return runtime::Place::Space::Arena;
 }
 
+void log_once(const std::string& notice) {
+  static std::atomic_flag is_logged;
+  if (!notice.empty() && !is_logged.test_and_set())
+    std::fputs(("fuse-graph: " + notice + "\n").c_str(), stderr);
+}
+
 auto make_gemms(std::span<const kernel::Kernel> kernels, const CompileOptions& options) {
-  // LLVM splits vectors that are too wide for the machine, but the GEMM library would use them as they are.
-  const int64_t vector_bytes =
-      std::min(options.target.vector_bytes, jit::target_for(options.machine).vector_bytes);
+  const runtime::GemmLevel level = gemm_level(options);
+  log_once(widening_notice(kernels, level));
   std::vector<std::vector<std::shared_ptr<const runtime::GemmEntry>>> tables;
   for (const kernel::Kernel& kernel : kernels) {
     auto& table = tables.emplace_back();
     for (const kernel::GemmShape& shape : kernel.gemms) {
-      table.push_back(runtime::make_gemm(for_runtime(shape), vector_bytes));
+      table.push_back(runtime::make_gemm(for_runtime(shape), level));
     }
   }
   return tables;
@@ -96,7 +89,7 @@ runtime::Plan Executable::make_plan() const {
     const kernel::Kernel& kernel = program_.kernels[planned.kernel];
     runtime::Step step{.function = code_.functions[planned.kernel]};
     for (const passes::Location& location : planned.buffers) {
-      step.buffers.push_back({for_runtime(location.space), location.number, location.byte_offset});
+      step.buffers.push_back({space_of(location.space), location.number, location.byte_offset});
     }
     for (const auto& gemm : gemms_[planned.kernel]) step.gemms.push_back(gemm.get());
     for (const kernel::Phase& phase : kernel.phases) step.phases.push_back(phase.tiles());

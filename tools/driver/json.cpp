@@ -1,6 +1,7 @@
 #include "driver/json.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "driver/steps.h"
 #include "graph/names.h"
@@ -63,6 +64,9 @@ std::string to_json(const passes::Program& program) {
     entry["tiles"] = Json::array();
     for (const kernel::Phase& phase : kernel.phases) entry["tiles"].push_back(phase.tiles());
     entry["libxsmm"] = !kernel.gemms.empty();
+    std::set<std::string_view> gemm_dtypes;
+    for (const kernel::GemmShape& shape : kernel.gemms) gemm_dtypes.insert(name_of(shape.dtype));
+    entry["gemm_dtypes"] = gemm_dtypes;
   }
   return print({{"inputs", ports_json(graph, graph.inputs)},
                 {"outputs", ports_json(graph, graph.outputs)},

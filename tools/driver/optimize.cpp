@@ -5,16 +5,29 @@
 
 #include "driver/tune.h"
 #include "driver/wording.h"
+#include "graph/quote.h"
 #include "jit/compile.h"
-#include "passes/pipeline.h"
+#include "passes/use_bf16.h"
 
 namespace fg::driver {
 namespace {
 
+/// Weights that have gone through Winograd's transform would lose far more in bf16 than the model's own.
+void require_precision_in_reach(const Graph& graph, passes::Precision precision) {
+  if (precision == passes::Precision::F32) return;
+  for (const Command& command : graph.commands) {
+    const auto* plugin = command.as<Plugin>();
+    const auto suits = [&](const Command& inner) { return passes::suits_bf16(*plugin->body, inner); };
+    if (plugin != nullptr && std::ranges::any_of(plugin->body->commands, suits))
+      fail("it is fused already, in float32; ask for bf16 on the model that it was made from");
+  }
+}
+
 Graph run_passes(Graph graph, const CompileOptions& options) {
-  return passes::optimize(
-      std::move(graph),
-      {.target = options.target, .disabled = options.disabled_passes, .observer = options.observer});
+  return passes::optimize(std::move(graph), {.target = options.target,
+                                             .precision = options.precision,
+                                             .disabled = options.disabled_passes,
+                                             .observer = options.observer});
 }
 
 void add_command(Work& work, const Graph& graph, const Command& command) {
@@ -50,7 +63,13 @@ Work work_of(const passes::Program& program) {
 
 }  // namespace
 
+passes::Precision find_precision(std::string_view name) {
+  if (name != "f32" && name != "bf16") fail("unknown precision {}: give f32 or bf16", quote(name));
+  return name == "f32" ? passes::Precision::F32 : passes::Precision::Bf16;
+}
+
 Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning) {
+  require_precision_in_reach(graph, options.precision);
   Optimized optimized{.before = work_of(graph)};
   optimized.graph = run_passes(std::move(graph), options);
   if (tuning) optimized.graph = tune(std::move(optimized.graph), options, *tuning);
@@ -63,6 +82,7 @@ Optimized optimize(Graph graph, const CompileOptions& options, const std::option
 }
 
 passes::Program prepare(Graph graph, const CompileOptions& options) {
+  require_precision_in_reach(graph, options.precision);
   const bool is_fused = std::ranges::any_of(
       graph.commands, [](const Command& command) { return command.as<Plugin>() != nullptr; });
   if (!is_fused || !options.disabled_passes.empty() || options.observer) {

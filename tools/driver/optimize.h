@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/host.h"
+#include "passes/pipeline.h"
 #include "passes/program.h"
 
 namespace fg::driver {
@@ -14,10 +15,14 @@ struct CompileOptions {
   jit::Machine machine = jit::find_machine();
   /// Its vectors may be wider than the machine's.
   kernel::Target target = jit::target_for(machine);
+  passes::Precision precision = passes::Precision::F32;
   std::vector<std::string> disabled_passes;
   /// Sees the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer;
 };
+
+/// Takes "f32" or "bf16".
+passes::Precision find_precision(std::string_view name);
 
 /// Commands that run, and the bytes of their operands and results.
 struct Work {

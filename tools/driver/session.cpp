@@ -30,7 +30,9 @@ NamedTensors deep_copy(NamedTensors tensors) {
 }  // namespace
 
 Session::Session(std::string path, const SessionOptions& options)
-    : path_(std::move(path)), max_shapes_(options.max_shapes) {
+    : path_(std::move(path)),
+      max_shapes_(options.max_shapes),
+      compiling_options_{.precision = options.precision} {
   const int threads = options.threads ? *options.threads : runtime::available_cpus();
   if (threads < 1 || threads > kMostThreads) fail("threads is {}; give 1 to {}", threads, kMostThreads);
   if (options.max_shapes < 1) fail("max_shapes is {}; give 1 or more", options.max_shapes);
@@ -42,9 +44,10 @@ Session::Session(std::string path, const SessionOptions& options)
   Graph graph = source_.graph_for({});
   // Dropping the way to more graphs frees the weights that have packed copies.
   source_ = {.signature = signature_of(graph), .is_fixed = true};
-  const CompileOptions compiling;
+
   only_ = in_context(quote(path_), [&] {
-    return std::make_shared<const Executable>(prepare(std::move(graph), compiling), compiling, pool_);
+    return std::make_shared<const Executable>(prepare(std::move(graph), compiling_options_),
+                                              compiling_options_, pool_);
   });
 }
 
@@ -99,10 +102,10 @@ Session::Variant Session::compile(const NamedTensors& inputs) {
   Graph graph = source_.graph_for(frozen);
   for (const Port& input : graph.inputs) frozen.erase(input.name);
   return in_context(quote(path_), [&] {
-    const CompileOptions options;
-    passes::Program program = prepare(std::move(graph), options);
+    passes::Program program = prepare(std::move(graph), compiling_options_);
     weights_.share(program.graph);
-    return Variant{std::move(frozen), std::make_shared<const Executable>(std::move(program), options, pool_)};
+    return Variant{std::move(frozen),
+                   std::make_shared<const Executable>(std::move(program), compiling_options_, pool_)};
   });
 }
 

@@ -21,6 +21,7 @@ struct SessionOptions {
   /// Whether even a model of fixed shapes waits for its first inputs, as it must if their values decide a
   /// shape.
   bool is_lazy = false;
+  passes::Precision precision = passes::Precision::F32;
 };
 
 /// Compiles each new set of input shapes on first use. All shapes share one copy of the weights and one pool
@@ -53,6 +54,7 @@ class Session {
 
   std::string path_;
   size_t max_shapes_;
+  CompileOptions compiling_options_;
   std::shared_ptr<runtime::ThreadPool> pool_;
   Source source_;
   /// The one variant of a model of fixed shapes.

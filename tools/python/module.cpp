@@ -99,9 +99,12 @@ nb::list describe(std::span<const driver::Description> ports) {
 }
 
 void open_session(driver::Session* place, const nb::bytes& path, const Shapes& shapes, const Dims& dims,
-                  std::optional<int> threads, int max_shapes, bool is_lazy) {
+                  std::optional<int> threads, int max_shapes, bool is_lazy, const std::string& precision) {
   const std::string file = path_of(path);
-  without_gil([&] { new (place) driver::Session(file, {shapes, dims, threads, max_shapes, is_lazy}); });
+  without_gil([&] {
+    new (place) driver::Session(
+        file, {shapes, dims, threads, max_shapes, is_lazy, driver::find_precision(precision)});
+  });
 }
 
 nb::list run(driver::Session& session, const Arrays& arrays) {
@@ -114,13 +117,14 @@ nb::list run(driver::Session& session, const Arrays& arrays) {
 
 nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes,
                   const driver::SizeLists& dims, const std::vector<std::string>& outputs,
-                  const std::string& cpu) {
+                  const std::string& cpu, const std::string& precision) {
   const std::string from = path_of(path);
   const std::string to = path_of(output);
   nb::list summaries;
   for (const driver::Optimized& one : as_job([&] {
-         return driver::optimize_file(from, {.shapes = shapes, .dims = dims, .outputs = outputs},
-                                      {.machine = jit::find_machine(cpu)}, to);
+         return driver::optimize_file(
+             from, {.shapes = shapes, .dims = dims, .outputs = outputs},
+             {.machine = jit::find_machine(cpu), .precision = driver::find_precision(precision)}, to);
        })) {
     summaries.append(nb::make_tuple(one.before.commands, one.after.commands, one.before.traffic_bytes,
                                     one.after.traffic_bytes, one.arena_bytes));
@@ -129,11 +133,12 @@ nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& 
 }
 
 nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& shapes,
-                const driver::SizeLists& dims, const Arrays& inputs) {
+                const driver::SizeLists& dims, const Arrays& inputs, const std::string& precision) {
   const driver::CheckJob job{.path = path_of(path),
                              .against = path_of(against),
                              .loading = {.shapes = shapes, .dims = dims},
                              .inputs = borrow(inputs),
+                             .compiling = {.precision = driver::find_precision(precision)},
                              .threads = runtime::available_cpus()};
   const driver::Checked checked = as_job([&] { return driver::check_file(job); });
   return nb::make_tuple(checked.report.passed(), checked.text);
@@ -161,7 +166,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = FUSE_GRAPH_VERSION;
   nb::class_<Session>(module, "Session")
       .def("__init__", python::open_session, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg())
+           nb::arg(), nb::arg())
       .def("inputs", [](const Session& session) { return python::describe(session.signature().inputs); })
       .def("outputs", [](const Session& session) { return python::describe(session.signature().outputs); })
       .def("run", python::run);

@@ -191,8 +191,12 @@ class Decoder {
 
   static Sort sort(const schema::Sort& table) { return {table.axis(), table.count(), table.descending()}; }
 
+  static Matmul matmul(const schema::Matmul& table) {
+    return {table.transpose_a(), table.transpose_b(), table.widens()};
+  }
+
   Conv conv(const schema::Conv& table, const Shape& weights) {
-    return {window(table.window(), window_size_of(weights)), table.groups()};
+    return {window(table.window(), window_size_of(weights)), table.groups(), table.widens()};
   }
 
   Pool pool(const schema::Pool& table) {
@@ -218,8 +222,7 @@ class Decoder {
       case schema::Op::Scatter: return scatter(*table.op_as_Scatter());
       case schema::Op::Scan: return scan(*table.op_as_Scan());
       case schema::Op::Sort: return sort(*table.op_as_Sort());
-      case schema::Op::Matmul:
-        return Matmul{table.op_as_Matmul()->transpose_a(), table.op_as_Matmul()->transpose_b()};
+      case schema::Op::Matmul: return matmul(*table.op_as_Matmul());
       case schema::Op::Conv: return conv(*table.op_as_Conv(), shape_at(owner, command.inputs, 1));
       case schema::Op::Pool: return pool(*table.op_as_Pool());
       case schema::Op::Plugin: return plugin(*table.op_as_Plugin());

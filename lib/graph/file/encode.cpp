@@ -138,11 +138,11 @@ class Encoder {
   }
 
   Offset<schema::Matmul> op(const Matmul& op) {
-    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b);
+    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens);
   }
 
   Offset<schema::Conv> op(const Conv& op) {
-    return schema::CreateConv(builder_, window(op.window), op.groups);
+    return schema::CreateConv(builder_, window(op.window), op.groups, op.widens);
   }
 
   Offset<schema::Pool> op(const Pool& op) {

@@ -129,7 +129,8 @@ ValueId sort(Builder& builder, Call& call) {
 }
 
 ValueId matmul(Builder& builder, Call& call) {
-  return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b")},
+  return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b"),
+                            call.attributes.flag("widens")},
                      call.operands);
 }
 
@@ -145,7 +146,9 @@ Window take_window(Attributes& attributes, Shape size) {
 ValueId conv(Builder& builder, Call& call) {
   expect_operands(call, 2);
   Window window = take_window(call.attributes, window_size_of(builder.shape(call.operands[1])));
-  return builder.add(Conv{std::move(window), call.attributes.number("groups", 1)}, call.operands);
+  return builder.add(
+      Conv{std::move(window), call.attributes.number("groups", 1), call.attributes.flag("widens")},
+      call.operands);
 }
 
 ValueId pool(Builder& builder, Call& call, Reducer reducer) {

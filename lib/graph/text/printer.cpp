@@ -189,11 +189,13 @@ class Printer {
   }
 
   void print_op(const Matmul& op, const Command& command) {
-    print_call(command, flag("transpose_a", op.transpose_a) + flag("transpose_b", op.transpose_b));
+    print_call(command, flag("transpose_a", op.transpose_a) + flag("transpose_b", op.transpose_b) +
+                            flag("widens", op.widens));
   }
 
   void print_op(const Conv& op, const Command& command) {
-    print_call(command, window_attributes(op.window) + attribute("groups", op.groups, 1));
+    print_call(command,
+               window_attributes(op.window) + attribute("groups", op.groups, 1) + flag("widens", op.widens));
   }
 
   void print_op(const Pool& op, const Command& command) {

@@ -49,6 +49,9 @@ typedef struct fg_tensor {
   const void* data;
 } fg_tensor;
 
+/* Of the operands of matmuls and convolutions. Inputs and outputs keep their types. */
+typedef enum fg_precision { FG_PRECISION_F32 = 0, FG_PRECISION_BF16 } fg_precision;
+
 /* Zero is the default for each field. */
 typedef struct fg_options {
   /* Threads for one run. The default is the CPUs that affinity and the cgroup quota allow. */
@@ -58,6 +61,7 @@ typedef struct fg_options {
   /* Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide a shape.
    */
   int lazy;
+  fg_precision precision;
 } fg_options;
 
 typedef struct fg_model fg_model;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "driver/export/parts.h"
+#include "driver/gemms.h"
 #include "jit/c/syntax.h"
 #include "jit/compile.h"
 #include "jit/link.h"
@@ -13,8 +14,6 @@ namespace fg::driver {
 namespace {
 
 namespace c = jit::c;
-
-constexpr int64_t kLineBytes = 64;
 
 // The table of steps numbers the spaces as the compiler does, and the runtime reads them as its own.
 template <typename Space>
@@ -54,27 +53,27 @@ std::string counted_array(std::string_view type, std::span<const std::string> el
   return fmt::format("{}, {}", elements.size(), c::array_constant(type, elements));
 }
 
-std::string loop_row(const kernel::GemmLoop& loop) {
+std::string loop_row(const runtime::GemmLoop& loop) {
   const auto& [extent, a, b, c] = loop;
   return fmt::format("{{{}, {}, {}, {}}}", extent, a, b, c);
 }
 
-std::string gemm_row(const kernel::GemmShape& shape) {
-  const auto array_of = [](std::span<const kernel::GemmLoop> loops) {
+std::string gemm_row(const runtime::GemmShape& shape) {
+  const auto array_of = [](std::span<const runtime::GemmLoop> loops) {
     std::vector<std::string> rows;
-    for (const kernel::GemmLoop& loop : loops) rows.push_back(loop_row(loop));
+    for (const runtime::GemmLoop& loop : loops) rows.push_back(loop_row(loop));
     return counted_array("struct fg_gemm_loop", rows);
   };
-  const auto& [rows, depth, columns, batches, repeats, resumes] = shape;
-  return fmt::format("{{{}, {}, {}, {}, {}, {:d}}}", loop_row(rows), loop_row(depth), columns,
-                     array_of(batches), array_of(repeats), resumes);
+  const auto& [operands, rows, depth, columns, batches, repeats, resumes] = shape;
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {:d}}}", static_cast<int>(operands), loop_row(rows),
+                     loop_row(depth), columns, array_of(batches), array_of(repeats), resumes);
 }
 
 std::string kernel_row(const kernel::Kernel& kernel, const std::string& name) {
   std::vector<std::string> phases;
   for (const kernel::Phase& phase : kernel.phases) phases.push_back(std::to_string(phase.tiles()));
   std::vector<std::string> gemms;
-  for (const kernel::GemmShape& shape : kernel.gemms) gemms.push_back(gemm_row(shape));
+  for (const kernel::GemmShape& shape : kernel.gemms) gemms.push_back(gemm_row(for_runtime(shape)));
   return fmt::format("\n    {{{}, {}, {}}}", name, counted_array("int64_t", phases),
                      counted_array("struct fg_gemm", gemms));
 }
@@ -95,11 +94,11 @@ std::string cpu_checks(const jit::Machine& machine) {
 
 /// Starts each constant on a cache line, and gives their addresses.
 std::vector<std::string> add_weights(jit::LibraryParts& parts, std::span<const Tensor> constants) {
-  static constexpr std::array<std::byte, kLineBytes> kPadding{};
+  static constexpr std::array<std::byte, kernel::kCacheLine> kPadding{};
   std::vector<std::string> addresses;
   int64_t offset = 0;
   for (const Tensor& constant : constants) {
-    const int64_t bytes = round_up(constant.type().bytes(), kLineBytes);
+    const int64_t bytes = round_up(constant.type().bytes(), kernel::kCacheLine);
     addresses.push_back(fmt::format("fg_weights + {}", offset));
     parts.weights.push_back(constant.bytes());
     parts.weights.emplace_back(kPadding.data(), bytes - constant.type().bytes());
@@ -124,17 +123,20 @@ void write_library(OutputFile& file, const passes::Program& program, const Compi
     declarations += fmt::format("void {}(void);\n", name);
     kernels.push_back(kernel_row(program.kernels[index], name));
   }
-  const int64_t vector_bytes = std::min(options.target.vector_bytes, jit::target_for(machine).vector_bytes);
+  // GEMMs are generated where the library runs, so one for AVX-512 uses all that it finds there.
+  const runtime::GemmLevel level = gemm_level(options) == runtime::GemmLevel::Avx2
+                                       ? runtime::GemmLevel::Avx2
+                                       : runtime::GemmLevel::Avx512Bf16;
   const std::string binding = c::filled(
-      kBinding,
-      {{"$name", files.prefix},
-       {"$declarations", declarations},
-       {"$sizes", fmt::format("{}, {}", program.graph.inputs.size(), program.graph.outputs.size())},
-       {"$constants", counted_array("const void*", add_weights(parts, table.constants))},
-       {"$kernels", counted_array("struct fg_kernel", kernels)},
-       {"$steps", fmt::format("{}, {}", program.steps.size(), table.steps)},
-       {"$bytes", fmt::format("{}, {}, {}", program.arena_bytes, table.scratch_bytes, vector_bytes)},
-       {"$checks", cpu_checks(machine)}});
+      kBinding, {{"$name", files.prefix},
+                 {"$declarations", declarations},
+                 {"$sizes", fmt::format("{}, {}", program.graph.inputs.size(), program.graph.outputs.size())},
+                 {"$constants", counted_array("const void*", add_weights(parts, table.constants))},
+                 {"$kernels", counted_array("struct fg_kernel", kernels)},
+                 {"$steps", fmt::format("{}, {}", program.steps.size(), table.steps)},
+                 {"$bytes", fmt::format("{}, {}, {}", program.arena_bytes, table.scratch_bytes,
+                                        static_cast<int>(level))},
+                 {"$checks", cpu_checks(machine)}});
   parts.source =
       header_text(program.graph, files.prefix) + binding + public_functions(program.graph, files.prefix);
   file.write(jit::link_library(parts).bytes());

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fuse_graph._native import Error
 
 Path: TypeAlias = str | os.PathLike[str]
+Precision: TypeAlias = Literal["f32", "bf16"]
 Shapes: TypeAlias = Mapping[str, Sequence[int]] | None
 Dims: TypeAlias = Mapping[str, int] | None
 DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from fuse_graph import _native
-from fuse_graph._arguments import DimLists, Path, Shapes, arrays, encode, size_lists
+from fuse_graph._arguments import DimLists, Path, Precision, Shapes, arrays, encode, size_lists
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ def optimize(
     dims: DimLists = None,
     outputs: Sequence[str] = (),
     cpu: str = "native",
+    precision: Precision = "f32",
 ) -> list[Summary]:
     """Writes the fused model to `output`, and returns a summary for each of its graphs.
 
@@ -72,8 +73,11 @@ def optimize(
         dims: A list of sizes makes a graph for each, over one copy of the weights.
         outputs: Cuts the model at these values.
         cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
+        precision: Of the operands of matmuls and convolutions.
     """
-    rows = _native.optimize(encode(path), encode(output), *size_lists(shapes, dims), list(outputs), cpu)
+    rows = _native.optimize(
+        encode(path), encode(output), *size_lists(shapes, dims), list(outputs), cpu, precision
+    )
     return [Summary(*row) for row in rows]
 
 
@@ -84,6 +88,7 @@ def check(
     inputs: Mapping[str, ArrayLike] | None = None,
     shapes: Shapes = None,
     dims: DimLists = None,
+    precision: Precision = "f32",
 ) -> CheckReport:
     """Compares each compiled kernel, and then the outputs, with the reference interpreter.
 
@@ -92,7 +97,7 @@ def check(
         inputs: Those that are left out get seeded values.
     """
     passed, text = _native.check(
-        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {})
+        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {}), precision
     )
     return CheckReport(passed, text)
 

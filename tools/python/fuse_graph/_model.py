@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fuse_graph import _native
-from fuse_graph._arguments import Dims, Path, Shapes, arrays, encode, sizes
+from fuse_graph._arguments import Dims, Path, Precision, Shapes, arrays, encode, sizes
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def load(
     threads: int | None = None,
     max_shapes: int = 8,
     lazy: bool = False,
+    precision: Precision = "f32",
 ) -> Model:
     """Opens any file that the fuse-graph command takes.
 
@@ -73,5 +74,6 @@ def load(
         max_shapes: How many sets of input shapes stay compiled.
         lazy: Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide
             a shape.
+        precision: Of the operands of matmuls and convolutions. Inputs and outputs keep their types.
     """
-    return Model(_native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy))
+    return Model(_native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision))

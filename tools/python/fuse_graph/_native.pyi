@@ -15,16 +15,31 @@ class InternalError(RuntimeError): ...
 
 class Session:
     def __init__(
-        self, path: bytes, shapes: _Shapes, dims: _Dims, threads: int | None, max_shapes: int, lazy: bool, /
+        self,
+        path: bytes,
+        shapes: _Shapes,
+        dims: _Dims,
+        threads: int | None,
+        max_shapes: int,
+        lazy: bool,
+        precision: str,
+        /,
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...
     def run(self, inputs: _Arrays, /) -> list[NDArray[Any]]: ...
 
 def optimize(
-    path: bytes, output: bytes, shapes: _Shapes, dims: _DimLists, outputs: list[str], cpu: str, /
+    path: bytes,
+    output: bytes,
+    shapes: _Shapes,
+    dims: _DimLists,
+    outputs: list[str],
+    cpu: str,
+    precision: str,
+    /,
 ) -> list[tuple[int, int, int, int, int]]: ...
 def check(
-    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, /
+    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, precision: str, /
 ) -> tuple[bool, str]: ...
 def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _DimLists, /) -> list[str]: ...

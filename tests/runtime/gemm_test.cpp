@@ -1,0 +1,129 @@
+#include "runtime/gemm.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <random>
+
+namespace fg::runtime {
+namespace {
+
+/// A CPU that lacks a level takes the highest that it has.
+constexpr std::array kLevels{GemmLevel::Avx2, GemmLevel::Avx512, GemmLevel::Avx512Vnni,
+                             GemmLevel::Avx512Bf16};
+
+using Numbers = std::vector<int32_t>;
+
+/// As floats or bf16, whole numbers this small have exact sums.
+Numbers drawn(int64_t count, Operands operands, bool is_signed) {
+  std::minstd_rand engine(count);
+  const int low = operands != Operands::Int8 ? -30 : is_signed ? -128 : 0;
+  std::uniform_int_distribution<int32_t> any(low, operands != Operands::Int8 ? 30 : low + 255);
+  Numbers numbers(count);
+  for (int32_t& number : numbers) number = any(engine);
+  return numbers;
+}
+
+std::vector<std::byte> stored(const Numbers& numbers, bool as_floats, int64_t bytes) {
+  std::vector<std::byte> memory(numbers.size() * bytes);
+  for (size_t place = 0; place < numbers.size(); ++place) {
+    const uint32_t bits =
+        as_floats ? std::bit_cast<uint32_t>(static_cast<float>(numbers[place])) >> (32 - 8 * bytes)
+                  : numbers[place];
+    std::memcpy(&memory[place * bytes], &bits, bytes);
+  }
+  return memory;
+}
+
+/// Every term of the product, as offsets into each matrix. The last reaches the end of all three.
+std::vector<GemmLoop> terms_of(const GemmShape& shape) {
+  const int64_t word = kWordBytes / element_bytes(shape.operands);
+  std::vector<GemmLoop> loops{shape.rows, shape.depth, {shape.columns, 0, word, 1}, {word, 1, 1, 0}};
+  loops.insert(loops.end(), shape.batches.begin(), shape.batches.end());
+  loops.insert(loops.end(), shape.repeats.begin(), shape.repeats.end());
+  return points_of(loops);
+}
+
+void expect_exact(const GemmShape& shape, const Numbers& a, const Numbers& b) {
+  const std::vector<GemmLoop> terms = terms_of(shape);
+  const Numbers before = drawn(terms.back().c + 1, Operands::Float32, true);
+  Numbers want = before;
+  for (const GemmLoop& term : terms) want[term.c] = shape.resumes ? before[term.c] : 0;
+  for (const GemmLoop& term : terms) want[term.c] += a[term.a] * b[term.b];
+
+  const bool as_floats = shape.operands != Operands::Int8;
+  const int64_t bytes = element_bytes(shape.operands);
+  for (const GemmLevel level : kLevels) {
+    std::vector<std::byte> c = stored(before, as_floats, kWordBytes);
+    const auto gemm = make_gemm(shape, level);
+    gemm->call(gemm.get(), stored(a, as_floats, bytes).data(), stored(b, as_floats, bytes).data(), c.data());
+    EXPECT_TRUE(c == stored(want, as_floats, kWordBytes))
+        << shape.rows.extent << "x" << shape.depth.extent << "x" << shape.columns << " at level "
+        << int{static_cast<uint8_t>(level)};
+  }
+}
+
+void expect_exact(const GemmShape& shape) {
+  const GemmLoop last = terms_of(shape).back();
+  expect_exact(shape, drawn(last.a + 1, shape.operands, false), drawn(last.b + 1, shape.operands, true));
+}
+
+/// `depth` is in words, and each row of each matrix is followed by `gap` elements.
+GemmShape plain_shape(Operands operands, int64_t rows, int64_t depth, int64_t columns, int64_t gap = 0) {
+  const int64_t word = kWordBytes / element_bytes(operands);
+  return {.operands = operands,
+          .rows = {rows, depth * word + gap, 0, columns + gap},
+          .depth = {depth, word, columns * word + gap, 0},
+          .columns = columns};
+}
+
+class Gemms : public testing::TestWithParam<Operands> {};
+
+TEST_P(Gemms, AreExactAtRaggedSizesOnEveryKindOfCpu) {
+  for (const int64_t rows : {1, 2, 5, 7, 15}) {
+    for (const int64_t columns : {1, 7, 8, 17, 32, 43, 64, 83}) {
+      GemmShape shape = plain_shape(GetParam(), rows, (rows + columns) % 19 + 1, columns, rows % 2 * 4);
+      shape.resumes = (rows + columns) % 3 == 0;
+      expect_exact(shape);
+    }
+  }
+  expect_exact(plain_shape(GetParam(), 9, 201, 33));
+}
+
+TEST_P(Gemms, TakePitchesThatAreNoWholeWords) {
+  for (const int64_t gap : {1, 2, 3}) expect_exact(plain_shape(GetParam(), 5, 6, 20, gap));
+}
+
+TEST_P(Gemms, SumOverTapsWhoseRowsOverlap) {
+  const int64_t word = kWordBytes / element_bytes(GetParam());
+  expect_exact({.operands = GetParam(),
+                .rows = {10, 2 * word, 0, 24},
+                .depth = {23, word, 24 * word, 0},
+                .columns = 24,
+                .batches = {{3, 50 * word, 23 * 24 * word, 0}},
+                .repeats = {{2, 100 * word, 0, 240}}});
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, Gemms, testing::Values(Operands::Float32, Operands::Bfloat16, Operands::Int8));
+
+TEST(Int8Gemms, DoNotSaturate) {
+  for (const int32_t weight : {-128, 127})
+    expect_exact(plain_shape(Operands::Int8, 2, 192, 16), Numbers(2 * 768UL, 255),
+                 Numbers(16 * 768UL, weight));
+}
+
+TEST(GemmLevels, GiveNarrowOperandsToTheLibraryOnlyWhereTheCpuHasTheirInstructions) {
+  const bool has_vnni = __builtin_cpu_supports("avx512vnni") != 0;
+  const bool has_bf16 = __builtin_cpu_supports("avx512bf16") != 0;
+  for (const GemmLevel level : kLevels) {
+    EXPECT_TRUE(has_instructions(Operands::Float32, level));
+    EXPECT_EQ(has_instructions(Operands::Int8, level), has_vnni && level >= GemmLevel::Avx512Vnni);
+    EXPECT_EQ(has_instructions(Operands::Bfloat16, level), has_bf16 && level == GemmLevel::Avx512Bf16);
+  }
+}
+
+}  // namespace
+}  // namespace fg::runtime
