@@ -14,16 +14,14 @@ LoadOptions options_for(const std::string& path, const CheckJob& job) {
   return is_meant ? job.loading : LoadOptions{.inputs = job.loading.inputs};
 }
 
-Checked check_graph(const CheckJob& job, Graph graph, const NamedTensors& given, const Progress& progress) {
-  std::vector<Baseline> baselines = {{quote(job.path), std::move(graph)}};
-  const NamedTensors inputs = with_seeded_inputs(baselines.front().graph, given);
-  if (!job.against.empty()) {
-    LoadOptions options = options_for(job.against, job);
-    options.inputs.clear();
-    baselines.push_back(
-        {quote(job.against), std::move(load(job.against, options, inputs).model.graphs.front())});
-  }
+Baseline load_original(const CheckJob& job, const NamedTensors& inputs) {
+  LoadOptions options = options_for(job.against, job);
+  options.inputs.clear();
+  return {quote(job.against), std::move(load(job.against, options, inputs).model.graphs.front())};
+}
 
+Checked check_graph(const CheckJob& job, std::span<const Baseline> baselines, const NamedTensors& inputs,
+                    const Progress& progress) {
   const Executable executable = compile(job.path, baselines.front().graph, job.compiling, job.threads);
   CheckReport report =
       in_context(quote(job.path), [&] { return check(executable, inputs, baselines, progress); });
@@ -68,9 +66,20 @@ Checked check_file(const CheckJob& job, const Progress& progress) {
     if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(job.path), quote(name));
   }
   Checked all;
+  size_t left_out = 0;
   for (Graph& graph : loaded.model.graphs) {
     if (loaded.model.graphs.size() > 1) all.text += fmt::format("for {}\n", describe_inputs(graph));
-    Checked one = check_graph(job, std::move(graph), loaded.inputs, progress);
+    const NamedTensors inputs = with_seeded_inputs(graph, loaded.inputs);
+    std::vector<Baseline> baselines = {{quote(job.path), std::move(graph)}};
+    try {
+      if (!job.against.empty()) baselines.push_back(load_original(job, inputs));
+    } catch (const Error& error) {
+      // The original, or the sizes that are given for it, may suit only some of the graphs.
+      if (++left_out == loaded.model.graphs.size()) throw;
+      all.text += fmt::format("not checked: {}\n", error.what());
+      continue;
+    }
+    Checked one = check_graph(job, baselines, inputs, progress);
     all.text += one.text;
     all.report = std::move(one.report);
     if (!all.report.passed()) break;
