@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "passes/rewrite.h"
+#include "passes/tighten_window.h"
 
 namespace fg::passes {
 namespace {
@@ -126,7 +127,7 @@ std::optional<ValueId> simplify(Rewriter& rewriter, const Command& command) {
         simplify_function(rewriter, elementwise->function, command.inputs, type.dtype);
     if (result) return rewriter.broadcast(*result, type.shape);
   }
-  return std::nullopt;
+  return tighten_window(rewriter, command);
 }
 
 }  // namespace
