@@ -50,7 +50,7 @@ if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
 
-option(FUSE_GRAPH_FUZZERS "Build the libFuzzer targets, as the preset `fuzz` does" OFF)
+option(FUSE_GRAPH_FUZZERS "Build the libFuzzer targets, as the preset `sanitize` does" OFF)
 if(FUSE_GRAPH_FUZZERS)
   add_subdirectory(tests/fuzz)
 endif()

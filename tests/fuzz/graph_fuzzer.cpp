@@ -1,28 +1,14 @@
 // Reads a graph file in any of its three forms, and then optimizes, compiles and runs a small one.
-#include <algorithm>
 #include <cstdlib>
 
 #include "driver/executable.h"
 #include "driver/seeded_inputs.h"
 #include "fuzzer.h"
 #include "graph/file.h"
+#include "small_graph.h"
 
 namespace fg {
 namespace {
-
-constexpr size_t kMostCommands = 64;
-constexpr int64_t kMostElements = 1 << 12;
-
-bool is_small(const Graph& graph) {
-  const auto has_small_type = [](const Value& value) { return value.type.elements() <= kMostElements; };
-  const auto is_cheap = [](const Command& command) {
-    if (const auto* plugin = command.as<Plugin>()) return is_small(*plugin->body);
-    const auto* pool = command.as<Pool>();
-    return pool == nullptr || element_count(pool->window.size) <= kMostElements;
-  };
-  return graph.commands.size() <= kMostCommands && std::ranges::all_of(graph.values, has_small_type) &&
-         std::ranges::all_of(graph.commands, is_cheap);
-}
 
 void run(const Graph& graph) {
   // Cached kernels would hide the compiler, and these would crowd out the user's own.
@@ -44,7 +30,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   return fg::fuzz::feed(data, size, [](const fg::SharedBytes& file) {
     for (const fg::Graph& graph : fg::parse_model(file).graphs) {
       fg::fuzz::touch(graph);
-      if (fg::is_small(graph)) fg::run(graph);
+      if (fg::fuzz::is_small(graph)) fg::run(graph);
     }
   });
 }
