@@ -108,12 +108,13 @@ TEST_F(Cli, AGraphBuiltByFlatcBecomesPluginsThatFlatcReads) {
 
 // These files never change: each stands for all that were written in its version of the format.
 TEST_F(Cli, AFileOfEachReleasedFormatGivesTheSameOutputs) {
-  for (const char* version : {"version1"}) {
+  for (const auto& [version, outputs] : {std::pair("version1", 4), std::pair("version1_narrow", 2)}) {
     std::filesystem::create_directory_symlink(std::string(SOURCE_DIR "/tests/cli/released/") + version,
                                               version);
-    succeed(fmt::format("run {0}/model.fb --input {0}/input_0.npy {0}/input_1.npy --output-dir {0}.out",
+    const Result result = shell(fmt::format("./fuse-graph run {0}/model.fb --input {0}/input_0.npy {0}/input_1.npy --output-dir {0}.out",
                         version));
-    for (int output = 0; output < 4; ++output) {
+    ASSERT_EQ(result.status, 0) << result.err;
+    for (int output = 0; output < outputs; ++output) {
       expect_close(fmt::format("{}.out/output_{}.npy", version, output),
                    fmt::format("{}/output_{}.npy", version, output));
     }

@@ -83,6 +83,8 @@ Graph graph_with_everything() {
     p = pool_sum(pool_max(c, size=2, pad=1), size=[1,2], strides=2)
     %2 "p" = reshape(p, [8,6])
     m = matmul(matmul(%2, %2, transpose_a=true), f32[5,6] random(2), transpose_b=true)
+    exact = matmul(u8[2,4]{255}, i8[4,2]{-128}, widens=true)
+    summed = conv(bf16[1,3,2]{1}, bf16[2,2,2]{2}, widens=true)
     g = gather(m, %0)
     %3 "input" = reduce_argmin(gather(g, i32[1,2]{0, -1}, axis=1), [0])
     joined = concat(pad(g, -0, before=[1,0], after=[0,1]), slice(f32[4,3]{2}, axis=1, start=2, count=2, step=-2), axis=1)
