@@ -20,6 +20,8 @@ constexpr int64_t kSpareElements = 1 << 26;
 
 /// A few seconds of the reference. Kernels do more than that far sooner.
 constexpr int64_t kMostFlops = int64_t{1} << 33;
+/// The reference takes this many times as long for a pool's tap, whose number no weights bound.
+constexpr int64_t kFlopsOfATap = 128;
 
 bool is_broadcast(const Command& command) {
   const auto* raster = command.as<Raster>();
@@ -53,7 +55,7 @@ std::optional<ValueId> fold(Rewriter& rewriter, const Command& command, int64_t&
     return graph[input].constant || expansion_for(rewriter, command, input) != nullptr;
   };
   if (!std::ranges::all_of(command.inputs, is_constant) || is_broadcast(command)) return std::nullopt;
-  if (flops_of(graph, command) > kMostFlops) return std::nullopt;
+  if (flops_of(graph, command) > kMostFlops / (command.as<Pool>() ? kFlopsOfATap : 1)) return std::nullopt;
 
   std::vector<Tensor> operands;
   int64_t read = 0;

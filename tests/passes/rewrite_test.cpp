@@ -165,6 +165,12 @@ TEST(FoldConstants, StopsDoublingBeforeMemoryRunsOut) {
   EXPECT_LT(graph.type(graph.commands[0].inputs[0]).bytes(), 100'000'000);
 }
 
+TEST(FoldConstants, LeavesAPoolOfABillionTaps) {
+  EXPECT_EQ(ops(fold_constants(parse_text("output pool_max(f32[1,1,1,1]{1}, size=32767, pad=16383)"))),
+            "pool_max");
+  EXPECT_EQ(ops(fold_constants(parse_text("output pool_max(f32[1,1,1,1]{1}, size=31, pad=15)"))), "");
+}
+
 TEST(FoldConstants, ReportsAnIndexOutOfRange) {
   EXPECT_THROW(fold_constants(parse_text("output gather(f32[2]{1}, i64[1]{5})")), Error);
 }
