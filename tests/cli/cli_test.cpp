@@ -111,8 +111,9 @@ TEST_F(Cli, AFileOfEachReleasedFormatGivesTheSameOutputs) {
   for (const auto& [version, outputs] : {std::pair("version1", 4), std::pair("version1_narrow", 2)}) {
     std::filesystem::create_directory_symlink(std::string(SOURCE_DIR "/tests/cli/released/") + version,
                                               version);
-    const Result result = shell(fmt::format("./fuse-graph run {0}/model.fb --input {0}/input_0.npy {0}/input_1.npy --output-dir {0}.out",
-                        version));
+    const Result result = shell(fmt::format(
+        "./fuse-graph run {0}/model.fb --input {0}/input_0.npy {0}/input_1.npy --output-dir {0}.out",
+        version));
     ASSERT_EQ(result.status, 0) << result.err;
     for (int output = 0; output < outputs; ++output) {
       expect_close(fmt::format("{}.out/output_{}.npy", version, output),

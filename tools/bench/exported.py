@@ -16,10 +16,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import fuse_graph
 import numpy as np
 from numpy.typing import NDArray
 
+import fuse_graph
 from bench import catalog, program
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError
