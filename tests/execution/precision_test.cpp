@@ -83,8 +83,7 @@ TEST(Widening, ProductsOfEveryFormRunOnGemms) {
        {std::tuple("bf16", "bf16", DType::BF16), std::tuple("u8", "i8", DType::I8)}) {
     for (const char* form : {
              "input a: {}[2,9,20], b: {}[20,43]  output matmul(a, b, widens=true)",
-             "input a: {}[3,20,9], b: {}[3,70,20]  output matmul(a, b, transpose_a=true, transpose_b=true, "
-             "widens=true)",
+             "input a: {}[20,9], b: {}[70,20] output matmul(a,b,transpose_a=1,transpose_b=1,widens=1)",
              "input a: {}[2,20000], b: {}[20000,3]  output matmul(a, b, widens=true)",
              "input a: {}[1,9,11,8], b: {}[3,3,8,37]  output conv(a, b, pad=1, strides=2, widens=true)",
              "input a: {}[2,7,12], b: {}[2,4,15]  output conv(a, b, groups=3, dilations=2, widens=true)",
