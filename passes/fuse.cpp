@@ -53,11 +53,18 @@ class Fuser {
 
   void merge_all() {
     const std::vector<std::optional<size_t>> dominators = post_dominators(graph_, uses_);
-    for (const Sweep sweep : {Sweep::Broadcasts, Sweep::Epilogues, Sweep::Light, Sweep::Everything}) {
-      for (size_t place = 0; place < dominators.size(); ++place) {
-        if (dominators[place]) merge_with_dominator(place, *dominators[place], sweep);
-      }
+    std::vector<size_t> places;
+    for (size_t place = 0; place < dominators.size(); ++place) {
+      if (dominators[place]) places.push_back(place);
     }
+    for (const Sweep sweep : {Sweep::Broadcasts, Sweep::Epilogues, Sweep::Light}) {
+      for (const size_t place : places) merge_with_dominator(place, *dominators[place], sweep);
+    }
+    // A kernel has room for few heavy commands, so the largest values have the first claim.
+    std::ranges::sort(places, {}, [&](size_t place) {
+      return std::pair(-graph_.type(graph_.commands[place].output()).bytes(), place);
+    });
+    for (const size_t place : places) merge_with_dominator(place, *dominators[place], Sweep::Everything);
     for (size_t place = 0; place < graph_.commands.size(); ++place) merge_with_producers(place);
     for (size_t id = 0; id < graph_.values.size(); ++id) merge_sibling_matmuls(static_cast<ValueId>(id));
     has_fused_ = true;

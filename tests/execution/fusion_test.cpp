@@ -135,6 +135,16 @@ TEST(Fusion, LargeGemmsKeepTheirOwnTiles) {
       Codes{"saves-too-little"});
 }
 
+TEST(Fusion, AChainTooLongForOneKernelIsCutAtASmallValue) {
+  const char* graph = R"(
+    input x: f32[1,112,112,16]
+    narrow = conv(conv(conv(x, f32[1,1,16,32] random(1)), f32[1,1,32,32] random(2)), f32[1,1,32,16] random(3))
+    wide = conv(narrow, f32[1,1,16,96] random(4))
+    output conv(conv(wide, f32[3,3,1,96] random(5), pad=1, groups=96), f32[1,1,96,24] random(6)))";
+  for (const int64_t vector_bytes : {32, 64})
+    EXPECT_LT(program_of(graph, vector_bytes).arena_bytes, 112 * 112 * 96 * 4);
+}
+
 TEST(Fusion, ProducersWriteStraightIntoAConcat) {
   const char* graph = R"(
     input x: f32[1,9,9,16]
