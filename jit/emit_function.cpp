@@ -1,6 +1,8 @@
 #include "jit/emit_function.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <cmath>
 #include <string>
@@ -59,22 +61,44 @@ Value* to_half(IRBuilderBase& builder, Value* x, DType to) {
       builder.CreateAdd(builder.CreateAnd(builder.CreateLShr(bits, 16), 1), integer_like(bits, 0x7fff));
   Value* rounded = builder.CreateSelect(is_nan(builder, x), builder.CreateOr(bits, 0x400000),
                                         builder.CreateAdd(bits, bias));
-  return builder.CreateTrunc(builder.CreateLShr(rounded, 16), result);
+  const unsigned lanes = width_of(x);
+  if (lanes == 0) return builder.CreateTrunc(builder.CreateLShr(rounded, 16), result);
+  // One shuffle takes the upper halves of two vectors.
+  Value* halves = builder.CreateBitCast(rounded, llvm::FixedVectorType::get(builder.getInt16Ty(), 2 * lanes));
+  return builder.CreateShuffleVector(halves, llvm::createStrideMask(1, 2, lanes));
+}
+
+/// Of 16 bits or fewer. Both bounds are floats, so x86's own max and min will do. A NaN takes the lower.
+Value* saturate_narrow(IRBuilderBase& builder, Value* x, llvm::Type* type, double low, double high) {
+  namespace pattern = llvm::PatternMatch;
+  // Codes are `round(steps) + zero`. x86 rounds as it converts, and adds integers on units that are idle
+  // here.
+  Value* steps = x;
+  const llvm::APFloat* term = nullptr;
+  const auto rounding = pattern::m_Intrinsic<llvm::Intrinsic::roundeven>(pattern::m_Value(steps));
+  const bool is_shifted = pattern::match(x, pattern::m_FAdd(rounding, pattern::m_APFloat(term))) &&
+                          term->isInteger() && std::abs(term->convertToDouble()) <= high - low;
+  const bool rounds = is_shifted || pattern::match(x, rounding);
+  const double zero = is_shifted ? term->convertToDouble() : 0;
+  if (rounds) x = steps;
+
+  if (low < 0) x = builder.CreateSelect(is_nan(builder, x), float_like(x, -zero), x);
+  Value* least = float_like(x, low - zero);
+  Value* most = float_like(x, high - zero);
+  x = builder.CreateSelect(builder.CreateFCmpOGT(x, least), x, least);
+  x = builder.CreateSelect(builder.CreateFCmpOLT(x, most), x, most);
+  llvm::Type* words = shaped_like(x, builder.getInt32Ty());
+  Value* whole = rounds ? builder.CreateIntrinsic(llvm::Intrinsic::lrint, {words, x->getType()}, {x})
+                        : builder.CreateFPToSI(x, words);
+  whole = builder.CreateTrunc(whole, type);
+  return builder.CreateAdd(whole, integer_like(whole, static_cast<int64_t>(zero)));
 }
 
 // LLVM has intrinsics for this, but runs them one lane at a time.
 Value* saturate(IRBuilderBase& builder, Value* x, llvm::Type* type, bool is_signed) {
   const unsigned bits = type->getScalarSizeInBits();
   const double past = std::ldexp(1, static_cast<int>(bits) - (is_signed ? 1 : 0));
-  if (bits <= 16) {
-    // Both bounds are floats, so x86's own max and min will do. A NaN takes the lower.
-    Value* low = float_like(x, is_signed ? -past : 0);
-    Value* high = float_like(x, past - 1);
-    if (is_signed) x = builder.CreateSelect(is_nan(builder, x), float_like(x, 0), x);
-    x = builder.CreateSelect(builder.CreateFCmpOGT(x, low), x, low);
-    x = builder.CreateSelect(builder.CreateFCmpOLT(x, high), x, high);
-    return is_signed ? builder.CreateFPToSI(x, type) : builder.CreateFPToUI(x, type);
-  }
+  if (bits <= 16) return saturate_narrow(builder, x, type, is_signed ? -past : 0, past - 1);
   Value* most = llvm::ConstantInt::get(
       type, is_signed ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits));
   Value* result = is_signed ? builder.CreateFPToSI(x, type) : builder.CreateFPToUI(x, type);
