@@ -34,6 +34,7 @@ class Merger {
     rewriter_ = &rewriter;
     const DType dtype = rewriter.dtype(command.output());
     if (command.op == Op{Elementwise{Xor}} && dtype == DType::U8) return as_unsigned(command);
+    if (command.as<Conv>() != nullptr && dtype == DType::F32) return convolve_codes(command);
     if (command.op != Op{Elementwise{Cast}}) return std::nullopt;
     const ValueId operand = command.inputs.front();
     if (dtype == DType::F32 && rewriter.dtype(operand) == DType::I32) return read_back(operand);
@@ -49,7 +50,23 @@ class Merger {
 
   bool is_whole(ValueId value) const {
     const auto* cast = operands(value, Cast);
-    return read_back_.contains(value) || (cast != nullptr && is_integer(rewriter_->dtype(cast->front())));
+    return read_back_.contains(value) || (cast != nullptr && rewriter_->dtype(cast->front()) == DType::I32);
+  }
+
+  /// For a reader to whom the sign of zero is nothing.
+  ValueId up_to_signed_zero(ValueId whole) const {
+    return read_back_.contains(whole) ? read_back_.at(whole) : whole;
+  }
+
+  /// A depthwise convolution sums its codes as floats.
+  std::optional<ValueId> convolve_codes(const Command& conv) {
+    const std::optional<Tensor> weights = rewriter_->known(conv.inputs.back());
+    const auto is_code = [](float weight) { return std::abs(weight) <= 255 && weight == std::trunc(weight); };
+    if (!is_whole(conv.inputs.front()) || !weights || weights->type().dtype != DType::F32 ||
+        !std::ranges::all_of(weights->as<float>(), is_code))
+      return std::nullopt;
+    const ValueId sum = rewriter_->repeat(conv, {up_to_signed_zero(conv.inputs.front()), conv.inputs.back()});
+    return *sums_.insert(sum).first;
   }
 
   /// `value / divisor`, where `value` is made of constants and of integers with constant factors.
@@ -62,10 +79,12 @@ class Merger {
       return rewriter_->constant(Tensor::from_doubles(known->type(), numbers));
     }
     if (const auto* factors = operands(value, Mul)) {
-      const std::optional<ValueId> factor = is_whole(factors->front()) && rewriter_->known(factors->back())
-                                                ? divided(factors->back(), divisor, depth)
-                                                : std::nullopt;
-      return factor ? std::optional(rewriter_->apply(Mul, {factors->front(), *factor})) : std::nullopt;
+      const ValueId whole = factors->front();
+      if (!(is_whole(whole) || sums_.contains(whole)) || !rewriter_->known(factors->back()))
+        return std::nullopt;
+      const std::optional<ValueId> factor = divided(factors->back(), divisor, depth);
+      return factor ? std::optional(rewriter_->apply(Mul, {up_to_signed_zero(whole), *factor}))
+                    : std::nullopt;
     }
     for (const Function function : {Add, Max, Min}) {
       const auto* parts = operands(value, function);
@@ -130,12 +149,17 @@ class Merger {
     const ValueId clipped =
         rewriter_->apply(Min, {rewriter_->apply(Max, {codes.rounded, number(low)}), number(low + 255)});
     // Even a sum with 0 is needed, since no code reads back as -0.
-    return *read_back_.insert(rewriter_->apply(Add, {clipped, number(codes.zero - zero + 0.0)})).first;
+    const ValueId result = rewriter_->apply(Add, {clipped, number(codes.zero - zero + 0.0)});
+    read_back_[result] = codes.zero == zero ? clipped : result;
+    return result;
   }
 
   Rewriter* rewriter_ = nullptr;
   std::map<ValueId, Codes> codes_;
-  std::set<ValueId> read_back_;
+  /// Codes read back as floats, each with a value that is the same but for the sign of zero.
+  std::map<ValueId, ValueId> read_back_;
+  /// Of depthwise convolutions.
+  std::set<ValueId> sums_;
 };
 
 }  // namespace

@@ -51,6 +51,11 @@ std::optional<Sums> matmul_sums(Builder& builder, const Quantized& a, const Quan
               sum_over(builder, b.codes, builder.type(b.codes).rank() - 2)};
 }
 
+bool are_uniform_in_windows(const Builder& builder, const Quantized& image, const Quantized& weights) {
+  return is_uniform(builder, image, [](int64_t /*from_end*/) { return true; }) &&
+         is_uniform(builder, weights, [](int64_t from_end) { return from_end > 1; });
+}
+
 /// For each result of the convolution, the sum of the codes that it reads.
 ValueId window_sums(Builder& builder, const Conv& conv, ValueId image, const Shape& result) {
   Shape grouped = builder.shape(image);
@@ -62,10 +67,7 @@ ValueId window_sums(Builder& builder, const Conv& conv, ValueId image, const Sha
 }
 
 std::optional<Sums> conv_sums(Builder& builder, Conv conv, const Quantized& a, const Quantized& b) {
-  if (!is_uniform(builder, a, [](int64_t /*from_end*/) { return true; }) ||
-      !is_uniform(builder, b, [](int64_t from_end) { return from_end > 1; }))
-    return std::nullopt;
-
+  if (!are_uniform_in_windows(builder, a, b)) return std::nullopt;
   const auto take = [](Shape& padding) {
     Shape amounts = std::exchange(padding, Shape(padding.size()));
     amounts.insert(amounts.begin(), 0);
@@ -81,18 +83,36 @@ std::optional<Sums> conv_sums(Builder& builder, Conv conv, const Quantized& a, c
               sum_over(builder, b.codes, 0, builder.type(b.codes).rank() - 1)};
 }
 
+ValueId scaled(Builder& builder, ValueId exact, const Quantized& a, const Quantized& b) {
+  if (!a.scale || !b.scale) return builder.cast(exact, DType::I32);
+  return builder.apply(Mul, {builder.cast(exact, DType::F32), builder.apply(Mul, {*a.scale, *b.scale})});
+}
+
+/// It is a vector loop, in which floats are quicker than integers. Below 2^24 they are as exact.
+ValueId depthwise_sum(Rewriter& rewriter, const Command& conv, const Quantized& a, const Quantized& b) {
+  const auto centred = [&](const Quantized& operand) {
+    return rewriter.cast(rewriter.apply(Sub, {rewriter.cast(operand.codes, DType::I32), operand.zero}),
+                         DType::F32);
+  };
+  return rewriter.add(conv.op, {centred(a), centred(b)});
+}
+
 std::optional<ValueId> multiply_codes(Rewriter& rewriter, const Command& command) {
   const Graph& graph = rewriter.graph();
-  if (graph.type(command.output()).elements() == 0 || graph.type(command.inputs[0]).elements() == 0 ||
-      is_depthwise(graph, command))
+  if (graph.type(command.output()).elements() == 0 || graph.type(command.inputs[0]).elements() == 0)
     return std::nullopt;
   const Matmul matmul = command.as<Matmul>() != nullptr ? *command.as<Matmul>() : Matmul{};
   const std::optional<Quantized> a = as_quantized(rewriter, command.inputs[0], DType::U8, matmul.transpose_a);
   const std::optional<Quantized> b = as_quantized(rewriter, command.inputs[1], DType::I8, matmul.transpose_b);
   if (!a || !b) return std::nullopt;
-  // Integers wrap in either form, but a sum of floats does not.
   const auto terms = static_cast<double>(terms_of(graph, command));
-  if (terms >= 0x1p31 || (a->scale && terms * a->reach * b->reach >= 0x1p31)) return std::nullopt;
+  const double reach = terms * a->reach * b->reach;
+  if (is_depthwise(graph, command)) {
+    if (reach > 0x1p24 || !are_uniform_in_windows(rewriter, *a, *b)) return std::nullopt;
+    return scaled(rewriter, depthwise_sum(rewriter, command, *a, *b), *a, *b);
+  }
+  // Integers wrap in either form, but a sum of floats does not.
+  if (terms >= 0x1p31 || (a->scale && reach >= 0x1p31)) return std::nullopt;
   const std::optional<Sums> sums = command.as<Conv>() != nullptr
                                        ? conv_sums(rewriter, *command.as<Conv>(), *a, *b)
                                        : matmul_sums(rewriter, *a, *b);
@@ -103,8 +123,7 @@ std::optional<ValueId> multiply_codes(Rewriter& rewriter, const Command& command
   };
   const ValueId centred_b = less_product(sums->b, rewriter.scalar(DType::I32, terms), b->zero);
   const ValueId exact = less_product(less_product(sums->products, centred_b, a->zero), sums->a, b->zero);
-  if (!a->scale || !b->scale) return exact;
-  return rewriter.apply(Mul, {rewriter.cast(exact, DType::F32), rewriter.apply(Mul, {*a->scale, *b->scale})});
+  return scaled(rewriter, exact, *a, *b);
 }
 
 /// For each value, whether it is a cast to i32 of signed codes that also lead to a product's first operand.

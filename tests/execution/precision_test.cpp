@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <set>
 
 #include "driver/check.h"
@@ -143,6 +144,50 @@ TEST(Int8, AProductThatIntegersCannotHoldStaysInFloats) {
   expect_right_on(DType::F32, product(33100, "0.01"));
   expect_right_on(DType::F32, product(12, "f32[12,1] random(1)"));
   expect_right_on(DType::F32, product(12, "inf"));
+}
+
+TEST(Int8, ADepthwiseSumIsExactOnBothSidesOfWhatFloatsHold) {
+  for (const int side : {3, 16, 17}) {
+    const Graph graph = parse_text(
+        fmt::format("input a: u8[1,18,18,5]  output conv({}, {}, groups=5, pad=1)", centred("a", "u8[]{0}"),
+                    centred(fmt::format("u8[{0},{0},1,5]{{255}}", side), "u8[]{0}")));
+    const Tensor a = random_tensor({DType::U8, {1, 18, 18, 5}}, 1, 250, 255);
+    EXPECT_TRUE(runs_right(graph, {&a, 1})) << side;
+  }
+}
+
+TEST(Int8, ADepthwiseLayerRequantizesWithNoDivision) {
+  // Powers of two leave nothing to round another way.
+  const auto layer = [](const std::string& input, const char* weights, const char* scale, int groups) {
+    return quantized(fmt::format("conv({}, {}, pad=1, groups={})", input,
+                                 dequantized(codes_of("i8", weights), "i8[]{0}", "0.0078125"), groups),
+                     scale, -20, "i8");
+  };
+  const std::string text = fmt::format("input x: i8[1,9,9,4]  h = {}  output {}",
+                                       layer(dequantized("x", "i8[]{3}", "0.25"), "[1,1,4,20]", "0.5", 1),
+                                       layer(dequantized("h", "i8[]{-20}", "0.5"), "[3,3,1,20]", "2", 20));
+  const passes::Program program = program_of(text);
+  EXPECT_THAT(to_text(program.graph, Constants::Elided), testing::Not(HasSubstr("div(")));
+  const Graph graph = parse_text(text);
+  const std::vector<Tensor> inputs = full_inputs(graph);
+  EXPECT_TRUE(
+      identical(driver::Executable(program, options_for(32), 1).run(inputs), reference::run(graph, inputs)));
+}
+
+TEST(Int8, RoundingToCodesTakesTiesToEvenAndSaturatesWithAnyZeroPoint) {
+  const std::vector<double> numbers{0.5,    1.5,      2.5,      -0.5,      -1.5,    126.5, 127.5,
+                                    -128.5, 254.5,    255.5,    0.499,     65535.5, 3e9,   -3e9,
+                                    1e30,   -32768.5, INFINITY, -INFINITY, NAN};
+  for (const DType from : {DType::F32, DType::F64}) {
+    std::string text =
+        fmt::format("input x: {}[{}]  output cast(round(x), u8)", name_of(from), numbers.size());
+    for (const char* to : {"u8", "i8", "u16", "i16"}) {
+      for (const double zero : {0.0, 3.0, -128.0, 255.0, 0.5, 1e9})
+        text += fmt::format(", cast(add(round(x), {}), {})", zero, to);
+    }
+    const Tensor x = Tensor::from_doubles({from, {std::ssize(numbers)}}, numbers);
+    EXPECT_TRUE(runs_right(parse_text(text), {&x, 1})) << name_of(from);
+  }
 }
 
 /// Two quantized layers, of which the second reads codes with the zero point `zero`.
