@@ -108,16 +108,21 @@ class NestEmitter {
     const unsigned lanes =
         reduction.across_lanes ? nest_.vectors * context_.target().lanes() : block_at(address).width;
     Value* total = emit_rest(nest_.loops.size(), spread(builder_, identity(), lanes));
-    if (reduction.across_lanes) {
-      for (unsigned half = lanes / 2; half > 0; half /= 2) {
-        total = combine(builder_.CreateShuffleVector(total, llvm::createSequentialMask(0, half, 0)),
-                        builder_.CreateShuffleVector(total, llvm::createSequentialMask(half, half, 0)));
-      }
-      total = builder_.CreateExtractElement(total, uint64_t{0});
-    }
+    if (reduction.across_lanes) total = combine_lanes(total);
     const Block block = block_at(address);
     if (reduction.resumes) total = combine(emit_load(context_, block).front(), total);
     emit_store(context_, block, {total});
+  }
+
+  Value* combine_lanes(Value* total) {
+    // Spelled as the tree below, a sum of products of bytes loses lanes when LLVM 19 makes it a vpdpbusd.
+    if (nest_.reduction->reducer == Reducer::Sum && is_integer(result_type()))
+      return builder_.CreateAddReduce(total);
+    for (unsigned half = width_of(total) / 2; half > 0; half /= 2) {
+      total = combine(builder_.CreateShuffleVector(total, llvm::createSequentialMask(0, half, 0)),
+                      builder_.CreateShuffleVector(total, llvm::createSequentialMask(half, half, 0)));
+    }
+    return builder_.CreateExtractElement(total, uint64_t{0});
   }
 
   Value* accumulate(Value* total) {

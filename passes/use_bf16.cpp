@@ -24,8 +24,11 @@ bool suits_bf16(const Graph& graph, const Command& command) {
 Graph use_bf16(Graph graph) {
   return rewrite(std::move(graph), [](Rewriter& rewriter, const Command& command) -> std::optional<ValueId> {
     if (!suits_bf16(rewriter.graph(), command)) return std::nullopt;
+    // These mostly join the kernels before, which must not then claim the product's node.
+    rewriter.set_sources({});
     const ValueId a = rewriter.cast(command.inputs[0], DType::BF16);
     const ValueId b = rewriter.cast(command.inputs[1], DType::BF16);
+    rewriter.set_sources(command.sources);
     return rewriter.cast(widening_product(rewriter, command.op, a, b), rewriter.dtype(command.output()));
   });
 }

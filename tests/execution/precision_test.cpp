@@ -8,6 +8,7 @@
 #include "driver/check.h"
 #include "driver/gemms.h"
 #include "driver/seeded_inputs.h"
+#include "driver/steps.h"
 #include "execute.h"
 #include "graph/error.h"
 #include "graph/random.h"
@@ -104,6 +105,16 @@ TEST(Widening, WordsThatAreBrokenOrRaggedGiveTheSameSums) {
        }) {
     const Graph graph = parse_text(text);
     EXPECT_TRUE(runs_right(graph, full_inputs(graph))) << text;
+  }
+}
+
+TEST(Widening, ADotProductOfWholeVectorsKeepsEveryLane) {
+  for (const int depth : {8, 16, 32, 64, 128}) {
+    const Graph graph = parse_text(
+        fmt::format("input a: u8[5,{0}], b: i8[{0},1], c: i8[5,{0}]  "
+                    "output matmul(a, b, widens=true), reduce_sum(mul(cast(c, i32), cast(a, i32)), [1])",
+                    depth));
+    EXPECT_TRUE(runs_right(graph, full_inputs(graph))) << depth;
   }
 }
 
@@ -265,6 +276,17 @@ TEST(Bf16, OperandsAreRoundedAndSumsAreNot) {
   const driver::Executable executable(driver::prepare(graph, in_bf16()), in_bf16(), 1);
   const Tensor x = Tensor::from_doubles({DType::F32, {1, 1025}}, std::vector(1025, 257.0));
   EXPECT_THAT(executable.run({&x, 1}).front().to_doubles(), ElementsAre(256 * 1025, 256 * 1025));
+}
+
+TEST(Bf16, AKernelThatOnlyRoundsAnOperandDoesNotClaimItsProduct) {
+  const Graph graph = parse_text(R"(
+    input x: f32[128,768]
+    h = matmul(x, f32[768,768] random(1)) from "first"
+    y = matmul(h, f32[768,768] random(2)) from "second"
+    output y)");
+  const passes::Program program = driver::prepare(graph, in_bf16());
+  ASSERT_EQ(program.steps.size(), 2);
+  EXPECT_THAT(driver::nodes_of(program, 0), ElementsAre("first"));
 }
 
 TEST(Bf16, AShallowProductKeepsItsDigits) {
