@@ -169,6 +169,40 @@ TEST(ProductsToFloat, AddTheirBiasAfterScaling) {
               ElementsAre(570.5));
 }
 
+TEST(DynamicQuantizeLstm, IsTheLstmOfItsTransposedWeights) {
+  const ModelFile quantized = one_node(
+      "float[2,1,2] x, uint8[2,2,4] w, int8[2,1,4] r, float[2,8] b, int32[1] n, float[2,1,1] h, float[2,3] "
+      "p, "
+      "float[2] ws, uint8[2] wz, float[2,4] rs, int8[2,4] rz",
+      "float",
+      R"(com.microsoft.DynamicQuantizeLSTM<direction = "bidirectional">(x, w, r, b, n, h, h, p, ws, wz, rs, rz))");
+  const ModelFile plain = one_node(
+      "float[2,1,2] x, float[2,4,2] w, float[2,4,1] r, float[2,8] b, int32[1] n, float[2,1,1] h, float[2,3] "
+      "p",
+      "float", R"(LSTM<direction = "bidirectional">(x, w, r, b, n, h, h, p))");
+  // With a step of 0.01, the 0.504 becomes 0.5. A state of one number quantizes to itself.
+  const Numbers got = quantized.run({{-1, 0.504, 1.55, 0},
+                                     {1, 2, 3, 4, 5, 6, 7, 8, 8, 6, 4, 2, 1, 3, 5, 7},
+                                     {1, -2, 3, 4, 4, 3, -2, 1},
+                                     Numbers(16, 0.1),
+                                     {2},
+                                     {0.5, -0.5},
+                                     Numbers(6, 0.25),
+                                     {0.25, 0.5},
+                                     {4, 5},
+                                     {1, 0.5, 0.25, 0.125, 0.125, 0.25, 0.5, 1},
+                                     Numbers(8, 0)});
+  const Numbers want =
+      plain.run({{-1, 0.5, 1.55, 0},
+                 {-0.75, 0.25, -0.5, 0.5, -0.25, 0.75, 0, 1, 1.5, -2, 0.5, -1, -0.5, 0, -1.5, 1},
+                 {1, -1, 0.75, 0.5, 0.5, 0.75, -1, 1},
+                 Numbers(16, 0.1),
+                 {2},
+                 {0.5, -0.5},
+                 Numbers(6, 0.25)});
+  EXPECT_THAT(got, testing::Pointwise(testing::DoubleNear(1e-6), want));
+}
+
 /// `x` stands for [-2, 0, 1, 5], and by `t` and `q` for [0, 8, 12, 28]. An output by `u` and `r` is 10 + 4y.
 Numbers on_four_numbers(std::string_view node) {
   return one_node("uint8[1,2,2] x, float s, uint8 p, float t, uint8 q, float u, uint8 r, bool[2] c", "uint8",

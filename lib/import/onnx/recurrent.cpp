@@ -1,10 +1,13 @@
 // Recurrent layers, unrolled over time. The inputs of all steps go through one product, before the loop.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
 
 #include "graph/quote.h"
 #include "import/formulas.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/quantized.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -61,12 +64,52 @@ std::vector<Activation> read_activations(Node& node, const std::vector<std::stri
   return activations;
 }
 
+Term entry(Term x, int64_t index) { return reshape(slice(x, 0, index, 1), sizes(x, 1, x.rank())); }
+
+struct Weights {
+  /// [direction, gates · hidden, depth]. With scales, they are centred integers.
+  Term matrices;
+  /// [direction, gates · hidden]
+  std::optional<Term> scales;
+
+  /// The product of `x` and a run of rows.
+  Term multiply(Term x, int64_t direction, int64_t first, int64_t count) const {
+    const auto rows = [&](Term all) { return slice(entry(all, direction), 0, first, count); };
+    if (!scales) return matmul(x, rows(matrices), {.transpose_b = true});
+    const auto [integers, quantization] = quantize_dynamically(x);
+    const Term left = centred(integers, quantization.zero);
+    const Term sums = cast(matmul(left, rows(matrices), {.transpose_b = true}), DType::F32);
+    return sums * (quantization.scale * rows(*scales));
+  }
+};
+
+Weights read_float_weights(Node& node, size_t place, const Shape& shape, std::string_view role) {
+  expect_shape(node.input(place), shape, role);
+  return {widen(node.input(place))};
+}
+
+/// These are stored transposed, and their scales and zero points follow an LSTM's eight inputs.
+Weights read_quantized_weights(Node& node, size_t place, const Shape& shape, std::string_view role) {
+  expect_dtype(node.input(0), {DType::F32}, "X");
+  const Term integers = read_bytes(node, place, role);
+  expect_shape(integers, {shape[0], shape[2], shape[1]}, role);
+  const auto per_row = [&](Term numbers, std::string_view part) {
+    expect_shape(numbers, numbers.rank() < 2 ? Shape{shape[0]} : Shape{shape[0], shape[1]},
+                 fmt::format("the {} of {}", part, role));
+    return broadcast(numbers.rank() < 2 ? unsqueeze(numbers, 1) : numbers, {shape[0], shape[1]});
+  };
+  const size_t scale_place = 6 + 2 * place;
+  std::optional<Term> zero = read_zero(node, scale_place + 1, integers.dtype(), role);
+  if (zero) zero = unsqueeze(per_row(*zero, "zero point"), 2);
+  const Term matrices = centred(transpose(integers, {0, 2, 1}), zero);
+  return {matrices, widen(per_row(read_scale(node, scale_place, role), "scale"))};
+}
+
 /// What one direction of a layer has for its steps.
 struct Direction {
   int64_t index = 0;
   int64_t hidden = 0;
-  /// [gates · hidden, hidden]
-  Term recurrence;
+  Weights recurrence;
   /// [gates · hidden]
   Term recurrence_bias;
   std::span<const Activation> activations;
@@ -78,8 +121,7 @@ struct Direction {
   }
   /// What the hidden state `h` adds to a run of gates.
   Term recur(Term h, int64_t first, int64_t count) const {
-    const Term product =
-        matmul(h, slice(recurrence, 0, first * hidden, count * hidden), {.transpose_b = true});
+    const Term product = recurrence.multiply(h, index, first * hidden, count * hidden);
     return product + gates(recurrence_bias, first, count);
   }
   Term activate(size_t which, Term x) const { return activations[which](clip ? clamp(x, -*clip, *clip) : x); }
@@ -94,6 +136,7 @@ struct Cell {
   std::vector<std::string> default_activations;
   /// The next state, from what this step's input adds to the gates.
   std::function<State(const Direction&, Term, const State&)> step;
+  bool is_quantized = false;
 };
 
 /// A layer's operands, with time as the first axis and the direction as the first of the weights and states.
@@ -102,8 +145,8 @@ struct Layer {
   int64_t directions = 1;
   int64_t hidden = 0;
   Term x;
-  Term weights;
-  Term recurrence;
+  Weights weights;
+  Weights recurrence;
   Term bias;
   std::optional<Term> lengths;
   State initial;
@@ -122,7 +165,7 @@ Term checked_input(Node& node, size_t place, const Shape& shape, std::string_vie
 Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
   Layer layer{node.choice("direction", {"forward", "reverse", "bidirectional"})};
   layer.directions = layer.direction == "bidirectional" ? 2 : 1;
-  layer.hidden = node.integer("hidden_size", node.input(2).size(-1));
+  layer.hidden = node.integer("hidden_size", node.input(2).size(cell.is_quantized ? -2 : -1));
   expect_rank(node.input(0), 3, "X");
   layer.x = move_axis(widen(node.input(0)), batch_first ? 1 : 0, 0);
   if (layer.x.size(0) == 0) fail("the sequence is empty");
@@ -130,10 +173,9 @@ Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
 
   const int64_t batch = layer.x.size(1);
   const int64_t width = checked_product({cell.gates, layer.hidden});
-  expect_shape(node.input(1), {layer.directions, width, layer.x.size(2)}, "W");
-  expect_shape(node.input(2), {layer.directions, width, layer.hidden}, "R");
-  layer.weights = widen(node.input(1));
-  layer.recurrence = widen(node.input(2));
+  const auto read_weights = cell.is_quantized ? read_quantized_weights : read_float_weights;
+  layer.weights = read_weights(node, 1, {layer.directions, width, layer.x.size(2)}, "W");
+  layer.recurrence = read_weights(node, 2, {layer.directions, width, layer.hidden}, "R");
   layer.bias = checked_input(node, 3, {layer.directions, 2 * width}, "B");
   if (node.optional_input(4)) layer.lengths = unsqueeze(checked_input(node, 4, {batch}, "sequence_lens"), 1);
   const Shape state = batch_first ? Shape{batch, layer.directions, layer.hidden}
@@ -147,8 +189,6 @@ Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
   return layer;
 }
 
-Term entry(Term x, int64_t index) { return reshape(slice(x, 0, index, 1), sizes(x, 1, x.rank())); }
-
 /// The hidden states of all steps, and then the last state.
 Outputs run_direction(const Layer& layer, const Cell& cell, int64_t index) {
   const int64_t width = cell.gates * layer.hidden;
@@ -156,11 +196,11 @@ Outputs run_direction(const Layer& layer, const Cell& cell, int64_t index) {
   const Term bias = entry(layer.bias, index);
   const Direction direction{index,
                             layer.hidden,
-                            entry(layer.recurrence, index),
+                            layer.recurrence,
                             slice(bias, 0, width, width),
                             std::span(layer.activations).subspan(index * count, count),
                             layer.clip};
-  const Term product = matmul(layer.x, entry(layer.weights, index), {.transpose_b = true});
+  const Term product = layer.weights.multiply(layer.x, index, 0, width);
   const Term from_inputs = product + slice(bias, 0, 0, width);
 
   State state;
@@ -226,11 +266,12 @@ Outputs lower_gru(Node& node) {
 }
 
 /// The gates are input, output, forget and candidate. The first three may have peepholes on the cell.
+template <bool is_quantized>
 Outputs lower_lstm(Node& node) {
   const bool coupled = node.flag("input_forget");
   const std::optional<Term> peepholes = node.optional_input(7);
-  if (peepholes) expect_shape(*peepholes, {node.input(2).size(0), 3 * node.input(2).size(-1)}, "P");
   const auto step = [&](const Direction& direction, Term input, const State& state) -> State {
+    if (peepholes) expect_shape(*peepholes, {node.input(2).size(0), 3 * direction.hidden}, "P");
     const Term all = input + direction.recur(state[0], 0, 4);
     const auto gate = [&](int64_t which, Term cell) {
       const Term x = direction.gates(all, which);
@@ -244,15 +285,17 @@ Outputs lower_lstm(Node& node) {
     const Term emit = gate(1, cell);
     return {emit * direction.activations[2](cell), cell};
   };
-  return unroll(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step});
+  return unroll(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step, is_quantized});
 }
 
 constexpr std::string_view kUnrolled = "Unrolled over time.";
 
 constexpr Operator kOperators[] = {
     {"GRU", 7, lower_gru, kUnrolled},
-    {"LSTM", 7, lower_lstm, kUnrolled},
+    {"LSTM", 7, lower_lstm<false>, kUnrolled},
     {"RNN", 7, lower_rnn, kUnrolled},
+    microsoft("DynamicQuantizeLSTM", lower_lstm<true>,
+              "Unrolled over time. The whole input shares one scale, as does the whole batch of each state."),
 };
 
 }  // namespace
