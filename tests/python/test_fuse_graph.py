@@ -117,6 +117,11 @@ def test_outputs_are_chosen_by_name(tmp_path):
     assert model.run({"x": 1.0}, ["b", "a"]) == [3, 2]
     with pytest.raises(fuse_graph.Error, match="no output is named 'c'"):
         model.run({"x": 1.0}, ["c"])
+    assert model.run({"x": 1.0}, (name for name in "ba")) == [3, 2]
+    with pytest.raises(TypeError, match="a list of names"):
+        model.run({"x": 1.0}, "a")
+    with pytest.raises(TypeError, match="the inputs come first"):
+        model.run(None, {"x": 1.0})
 
 
 @pytest.mark.parametrize(
@@ -141,6 +146,10 @@ def test_a_bad_file_or_option_raises_at_load(dense, tmp_path):
         fuse_graph.load(tmp_path / "absent.onnx")
     with pytest.raises(fuse_graph.Error, match='no symbolic dimension "batch"'):
         fuse_graph.load(dense, dims={"batch": 1})
+    with pytest.raises(fuse_graph.Error, match="cannot have size -1"):
+        fuse_graph.load(dense, dims={"rows": -1})
+    with pytest.raises(fuse_graph.Error, match=r"cannot have shape \[-1,64\]"):
+        fuse_graph.load(dense, shapes={"x": (-1, 64)})
 
 
 def test_optimize_check_and_explain(tmp_path):

@@ -77,7 +77,7 @@ Source of_graphs(const std::string& path, Model model) {
 }
 
 /// The importer would say so too, but only at the first run.
-void check_names(const ForeignModel& model, const ImportOptions& options) {
+void check_sizes(const ForeignModel& model, const ImportOptions& options) {
   std::map<std::string, Shape> shapes = options.shapes;
   std::map<std::string, int64_t> dims = options.dims;
   for (const DeclaredPort& input : model.inputs) {
@@ -87,10 +87,17 @@ void check_names(const ForeignModel& model, const ImportOptions& options) {
   }
   if (!shapes.empty()) fail("the model has no input {}", quote(shapes.begin()->first));
   if (!dims.empty()) fail("the model has no symbolic dimension {}", quote(dims.begin()->first));
+  for (const auto& [name, shape] : options.shapes) {
+    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+      fail("the input {} cannot have shape {}", quote(name), to_string(shape));
+  }
+  for (const auto& [symbol, size] : options.dims) {
+    if (size < 0) fail("the dimension {} cannot have size {}", quote(symbol), size);
+  }
 }
 
 Source of_foreign(ForeignModel model, const ImportOptions& options) {
-  check_names(model, options);
+  check_sizes(model, options);
   Source source{
       .signature = {describe(model.inputs, options), describe(model.outputs, {.dims = options.dims})}};
   source.is_fixed = std::ranges::all_of(source.signature.inputs, is_fixed);

@@ -1,6 +1,7 @@
 """From what callers pass to what the native module takes."""
 
 import os
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -19,8 +20,14 @@ DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None
 def encode(path: Path) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
-        raise Error(f"the path {path!r} holds a null character")
+        raise Error(f"the path {reprlib.repr(path)} holds a null character; give a file's name, not its contents")
     return encoded
+
+
+def names(outputs: Sequence[str]) -> list[str]:
+    if isinstance(outputs, str):
+        raise TypeError(f"outputs must be a list of names, as in [{outputs!r}]")
+    return list(outputs)
 
 
 def sizes(shapes: Shapes, dims: Dims) -> tuple[dict[str, list[int]], dict[str, int]]:
@@ -44,5 +51,5 @@ def dense(name: str, value: ArrayLike) -> NDArray[Any]:
 
 def arrays(inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
     if not isinstance(inputs, Mapping):
-        raise TypeError(f"inputs must map names to arrays, as in run({{'x': array}}); got {type(inputs)}")
+        raise TypeError(f"the inputs come first, by name, as in run({{'x': array}}); got {type(inputs)}")
     return {name: dense(name, value) for name, value in inputs.items()}

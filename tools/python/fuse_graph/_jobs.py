@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from fuse_graph import _native
-from fuse_graph._arguments import DimLists, Path, Precision, Shapes, arrays, encode, size_lists
+from fuse_graph._arguments import DimLists, Path, Precision, Shapes, arrays, encode, names, size_lists
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def optimize(
         precision: Of the operands of matmuls and convolutions.
     """
     rows = _native.optimize(
-        encode(path), encode(output), *size_lists(shapes, dims), list(outputs), cpu, precision
+        encode(path), encode(output), *size_lists(shapes, dims), names(outputs), cpu, precision
     )
     return [Summary(*row) for row in rows]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fuse_graph import _native
-from fuse_graph._arguments import Dims, Path, Precision, Shapes, arrays, encode, sizes
+from fuse_graph._arguments import Dims, Path, Precision, Shapes, arrays, encode, names, sizes
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class Model:
 
         An input is read in place if it is C-contiguous and of the model's dtype. The GIL is released.
         """
-        for name in outputs or ():
+        given = arrays(inputs)
+        wanted = None if outputs is None else names(outputs)
+        for name in wanted or ():
             if name not in self._output_places:
                 raise _native.Error(f"no output is named {name!r}; the outputs are {[*self._output_places]}")
-        results = self._session.run(arrays(inputs))
-        return results if outputs is None else [results[self._output_places[name]] for name in outputs]
+        results = self._session.run(given)
+        return results if wanted is None else [results[self._output_places[name]] for name in wanted]
 
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
