@@ -102,6 +102,16 @@ TEST_F(Check, SaysWhenAComparisonProvesNothing) {
               AllOf(HasSubstr("smaller than the tolerance"), HasSubstr("\npassed")));
 }
 
+TEST_F(Check, SaysWhenAMaskHidesDifferences) {
+  const auto masked = [](int seed) {
+    return fmt::format(
+        "input x: f32[1,30]; output x, pad(matmul(x, f32[30,20] random({})), -1e9, after=[0,500])", seed);
+  };
+  EXPECT_THAT(check_against(program_of(masked(1)), masked(1)).text, HasSubstr("\npassed"));
+  EXPECT_THAT(check_against(program_of(masked(1)), masked(2)).text,
+              AllOf(HasSubstr("no digit in common"), HasSubstr("\ninconclusive")));
+}
+
 TEST_F(Check, RefusesAnOriginalWithOtherOutputs) {
   EXPECT_THAT([] { check_against(program_of(chain("mul")), "input x: f32[3,11]; output x, x"); },
               refuses("the original: it has 2 outputs"));

@@ -30,9 +30,32 @@ std::string find_doubt(const Tensor& want, reference::Tolerance tolerance) {
   return "";
 }
 
+/// The tolerance follows the largest element. Beside a mask of -1e9, or boxes beside their scores, the rest
+/// can pass with no digit in common. A few always do, where a sum has cancelled.
+bool hides_differences(const Tensor& got, const Tensor& want, double allowed) {
+  if (!is_float(want.type().dtype)) return false;
+  const std::vector<double> gots = got.to_doubles();
+  const std::vector<double> wants = want.to_doubles();
+  int64_t judged = 0;
+  int64_t unlike = 0;
+  for (size_t place = 0; place < wants.size(); ++place) {
+    const double size = std::max(std::abs(gots[place]), std::abs(wants[place]));
+    const double error = std::abs(gots[place] - wants[place]);
+    judged += error > 0 || (size > 0 && size <= allowed) ? 1 : 0;
+    unlike += error > std::max(size / 2, reference::kKernelTolerance.of_element) ? 1 : 0;
+  }
+  return 4 * unlike > judged;
+}
+
 OutputCheck check_output(std::string name, const Tensor& got, const Tensor& want,
                          reference::Tolerance tolerance) {
-  return {std::move(name), reference::compare(got, want, tolerance), find_doubt(want, tolerance)};
+  OutputCheck output{std::move(name), reference::compare(got, want, tolerance), find_doubt(want, tolerance)};
+  const reference::Difference& worst = output.comparison.worst;
+  output.is_suspect =
+      output.comparison.passed() && worst.error > 0 && hides_differences(got, want, worst.allowed);
+  if (output.is_suspect)
+    output.doubt = "its largest elements set the tolerance, and many others have no digit in common";
+  return output;
 }
 
 /// One argument of a step, where it lies in memory.

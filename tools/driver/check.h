@@ -18,6 +18,8 @@ struct OutputCheck {
   reference::Comparison comparison;
   /// Why agreeing proves nothing, or empty.
   std::string doubt;
+  /// Whether that doubt is a sign of a real difference.
+  bool is_suspect = false;
 };
 
 bool all_pass(std::span<const OutputCheck> outputs);

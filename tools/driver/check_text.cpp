@@ -4,13 +4,14 @@
 #include "driver/steps.h"
 #include "driver/wording.h"
 #include "graph/quote.h"
+#include "passes/outline.h"
 
 namespace fg::driver {
 namespace {
 
 std::string describe_outputs(std::span<const OutputCheck> outputs) {
   std::string text;
-  for (const auto& [name, comparison, doubt] : outputs) {
+  for (const auto& [name, comparison, doubt, is_suspect] : outputs) {
     text +=
         fmt::format("  {} {}: {}\n", quote(name), fg::to_string(comparison.want_type), to_string(comparison));
     if (comparison.passed() && !doubt.empty()) text += fmt::format("    this proves nothing, as {}\n", doubt);
@@ -40,9 +41,25 @@ std::string describe_kernels(std::span<const KernelCheck> kernels, const passes:
                                               std::ranges::count_if(kernels, in_doubt)));
 }
 
-std::string_view verdict(const CheckReport& report) {
+bool has_narrow_products(const passes::Program& program) {
+  return std::ranges::any_of(program.graph.commands, [](const Command& command) {
+    return std::ranges::any_of(passes::contents(command), &Command::widens);
+  });
+}
+
+std::string verdict(const CheckReport& report, const passes::Program& program) {
   if (report.reproducer) return "FAILED: a kernel differs from its body";
-  if (!report.passed()) return "FAILED: every kernel matches its body, but the outputs differ";
+  if (!report.passed()) {
+    return fmt::format("FAILED: every kernel matches its body, but the outputs differ{}",
+                       has_narrow_products(program) ? "; rounding to bf16 or to 8 bits can do that, to "
+                                                      "labels above all, so judge the errors on real inputs"
+                                                    : "");
+  }
+  const auto has_suspect = [](const BaselineCheck& baseline) {
+    return std::ranges::any_of(baseline.outputs, &OutputCheck::is_suspect);
+  };
+  if (std::ranges::any_of(report.baselines, has_suspect))
+    return "inconclusive: an output passes only beside its largest elements, and many others differ";
   const bool proves_nothing = !report.baselines.empty() && all_in_doubt(report.baselines.back().outputs);
   return proves_nothing
              ? "inconclusive: nothing differs, but the outputs prove nothing; try other values with --input"
@@ -57,7 +74,7 @@ std::string to_text(const CheckReport& report, const passes::Program& program) {
     text +=
         fmt::format("against the reference of {}:\n{}", baseline.label, describe_outputs(baseline.outputs));
   }
-  return text.append(verdict(report)) + "\n";
+  return text.append(verdict(report, program)) + "\n";
 }
 
 }  // namespace fg::driver
