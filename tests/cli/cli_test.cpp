@@ -406,6 +406,15 @@ TEST_F(Cli, AFailedRunLeavesTheEarlierOutputWhole) {
   EXPECT_EQ(contents("out.fb"), earlier);
 }
 
+TEST_F(Cli, AGraphIsNeverWrittenUnderTheNameOfAnotherFormat) {
+  std::filesystem::copy("examples/digits.onnx", "model.onnx");
+  expect_refusal("model.onnx -o model.onnx", 1, "ends in .fb");
+  expect_refusal("import dense.txt -o model.onnx", 1, "ends in .fb");
+  EXPECT_EQ(contents("model.onnx"), contents("examples/digits.onnx"));
+  expect_refusal("dense.txt -o model.MNN", 1, "ends in .fb");
+  expect_refusal("dense.txt -o libmodel.so", 1, "export");
+}
+
 TEST_F(Cli, AClosedPipeEndsQuietly) {
   std::string graph = "input x: f32[4]; y0 = neg(x)\n";
   for (int link = 1; link <= 1000; ++link) graph += fmt::format("y{} = exp(y{})\n", link, link - 1);

@@ -87,7 +87,7 @@ ExitStatus optimize_command(const Arguments& arguments) {
 }
 
 ExitStatus import_command(const Arguments& arguments) {
-  write_model(driver::load(arguments.path, arguments.load).model, arguments.output);
+  driver::import_file(arguments.path, arguments.load, arguments.output);
   return ExitStatus::Success;
 }
 

@@ -9,6 +9,13 @@
 namespace fg::driver {
 namespace {
 
+void require_name_for_graph(const std::string& output) {
+  if (is_foreign(output))
+    fail("{}: fuse-graph does not write ONNX or MNN; give the output a name that ends in .fb", quote(output));
+  if (has_extension(output, ".so") || has_extension(output, ".c"))
+    fail("{}: this writes a graph, such as a .fb file; `fuse-graph export` writes code", quote(output));
+}
+
 LoadOptions options_for(const std::string& path, const CheckJob& job) {
   const bool is_meant = is_foreign(path) || (!is_foreign(job.path) && !is_foreign(job.against));
   return is_meant ? job.loading : LoadOptions{.inputs = job.loading.inputs};
@@ -31,9 +38,15 @@ Checked check_graph(const CheckJob& job, std::span<const Baseline> baselines, co
 
 }  // namespace
 
+void import_file(const std::string& path, const LoadOptions& loading, const std::string& output) {
+  require_name_for_graph(output);
+  write_model(load(path, loading).model, output);
+}
+
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
                                      const CompileOptions& compiling, const std::string& output,
                                      const std::optional<Tuning>& tuning) {
+  require_name_for_graph(output);
   Model model = load(path, loading).model;
   std::vector<Optimized> results;
   WeightPool weights;

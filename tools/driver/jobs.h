@@ -9,6 +9,9 @@
 
 namespace fg::driver {
 
+/// Writes the graphs of the file to `output` as they are.
+void import_file(const std::string& path, const LoadOptions& loading, const std::string& output);
+
 /// Optimizes each graph of the file, and writes them to `output`. The results hold no graphs.
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
                                      const CompileOptions& compiling, const std::string& output,
