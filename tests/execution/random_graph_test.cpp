@@ -23,6 +23,8 @@ bool has_special_values(uint64_t seed) { return seed % 5 == 0; }
 /// Each seed takes another way through the compiler.
 driver::CompileOptions options_of(uint64_t seed, int64_t vector_bytes) {
   driver::CompileOptions options = options_for(vector_bytes);
+  // On an AVX-512 machine, short vectors would still get its masks and conversions.
+  if (vector_bytes == 32) options.machine = jit::find_machine("avx2");
   // Small caches make small graphs meet many tiles.
   if (seed % 3 == 0) options.target.l1_bytes = options.target.l2_bytes = 2048;
   if (seed % 7 == 0) options.disabled_passes = {"fuse"};
