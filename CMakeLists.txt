@@ -19,6 +19,8 @@ endif()
 # Designated initializers leave fields at their defaults on purpose. Contraction would make the
 # reference's results depend on the compiler.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+# GCC 12 raises these wrongly, inside std::string and std::vector, when it optimizes.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-free-nonheap-object>")
 
 # For a shared library that holds LIBXSMM, which would otherwise export a stub sgemm_, and close standard input
 # when it is unloaded.
