@@ -98,7 +98,12 @@ class Accessor {
     return has_masks_ && !std::has_single_bit(static_cast<uint64_t>(count)) && count < width;
   }
 
+  /// A run of one is a scalar, since LLVM 19 cannot always select code for vectors of one lane.
   Value* load_run(int64_t offset, int64_t count, unsigned width) {
+    if (count == 1) {
+      return builder_.CreateInsertElement(
+          zeros(width), builder_.CreateAlignedLoad(element_, at(offset), alignment_), uint64_t{0});
+    }
     if (needs_mask(count, width))
       return builder_.CreateMaskedLoad(vector_of(width), at(offset), alignment_,
                                        lane_mask(builder_, width, count), zeros(width));
@@ -107,7 +112,9 @@ class Accessor {
   }
 
   void store_run(Value* vector, int64_t offset, int64_t count) {
-    if (needs_mask(count, width_of(vector))) {
+    if (count == 1) {
+      builder_.CreateAlignedStore(builder_.CreateExtractElement(vector, uint64_t{0}), at(offset), alignment_);
+    } else if (needs_mask(count, width_of(vector))) {
       builder_.CreateMaskedStore(vector, at(offset), alignment_,
                                  lane_mask(builder_, width_of(vector), count));
     } else {
@@ -118,7 +125,7 @@ class Accessor {
   Value* load_step(int64_t offset) {
     const int64_t stride = block_.lane_stride;
     if (block_.width == 0) return builder_.CreateAlignedLoad(element_, at(offset), alignment_);
-    if (stride == 1) return load_run(offset, block_.active, block_.width);
+    if (stride == 1 || block_.active == 1) return load_run(offset, block_.active, block_.width);
     if (std::abs(stride) <= kNarrowStride) {
       const int64_t reach = stride * (block_.active - 1);
       const int64_t lowest = std::min<int64_t>(reach, 0);

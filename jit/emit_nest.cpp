@@ -118,11 +118,12 @@ class NestEmitter {
     // Spelled as the tree below, a sum of products of bytes loses lanes when LLVM 19 makes it a vpdpbusd.
     if (nest_.reduction->reducer == Reducer::Sum && is_integer(result_type()))
       return builder_.CreateAddReduce(total);
-    for (unsigned half = width_of(total) / 2; half > 0; half /= 2) {
+    for (unsigned half = width_of(total) / 2; half > 1; half /= 2) {
       total = combine(builder_.CreateShuffleVector(total, llvm::createSequentialMask(0, half, 0)),
                       builder_.CreateShuffleVector(total, llvm::createSequentialMask(half, half, 0)));
     }
-    return builder_.CreateExtractElement(total, uint64_t{0});
+    Value* first = builder_.CreateExtractElement(total, uint64_t{0});
+    return combine(first, builder_.CreateExtractElement(total, 1));
   }
 
   Value* accumulate(Value* total) {

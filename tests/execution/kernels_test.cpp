@@ -87,6 +87,18 @@ TEST(Kernels, AConstantNanReachesAnExtremeFromARaggedVector) {
       "input x: f32[20]  y = pad(x, nan, after=[7])  output reduce_max(y, [0]), reduce_min(y, [0])"));
 }
 
+TEST(Kernels, NestedSelectsRunOnAnyRaggedEnd) {
+  for (int size = 49; size < 64; ++size) {
+    EXPECT_TRUE(runs_right(fmt::format(R"(
+      input row: f32[{}], column: f32[3,1]
+      distance = sub(row, column)
+      same = equal(distance, 0)
+      output select(same, 0, select(not(same), -100, distance)))",
+                                       size)))
+        << size;
+  }
+}
+
 TEST(Kernels, ATransposeGoesThroughRegisterTiles) {
   const char* graph = "input x: f32[100,77]  output transpose(x, [1,0])";
   EXPECT_EQ(std::get<kernel::Nest>(stages_of(only_kernel(graph))[0]).unroll, 8);
