@@ -3,6 +3,7 @@
 #pragma once
 
 #include <llvm-c/Error.h>
+#include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Target.h>
 
 #include <memory>
@@ -27,6 +28,9 @@ inline void initialize_llvm() {
   std::call_once(once, [] {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
+    // LLVM would abort the host program. This leaks what it was building.
+    LLVMInstallFatalErrorHandler(
+        [](const char* reason) { throw InternalError(std::string("LLVM: ") + reason); });
   });
 }
 
