@@ -20,7 +20,9 @@ DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None
 def encode(path: Path) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
-        raise Error(f"the path {reprlib.repr(path)} holds a null character; give a file's name, not its contents")
+        raise Error(
+            f"the path {reprlib.repr(path)} holds a null character; give a file's name, not its contents"
+        )
     return encoded
 
 
