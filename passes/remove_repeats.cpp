@@ -1,6 +1,7 @@
 #include "passes/remove_repeats.h"
 
 #include <map>
+#include <memory_resource>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
@@ -79,10 +80,12 @@ uint64_t hash_of(const Command& command, const TensorType& type) {
 
 Graph remove_repeats(Graph graph) {
   merge_constants(graph);
-  std::unordered_map<uint64_t, std::vector<ValueId>> seen;
+  // Freed one by one, in the order of their hashes, the entries would scatter every later allocation.
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<uint64_t, std::pmr::vector<ValueId>> seen(graph.commands.size(), &memory);
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Command& command) -> std::optional<ValueId> {
     const TensorType& type = rewriter.graph().type(command.output());
-    std::vector<ValueId>& candidates = seen[hash_of(command, type)];
+    std::pmr::vector<ValueId>& candidates = seen[hash_of(command, type)];
     for (const ValueId value : candidates) {
       const Command& earlier = *rewriter.producer(value);
       if (earlier.inputs == command.inputs && earlier.op == command.op && rewriter.type(value) == type)

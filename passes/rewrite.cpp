@@ -50,23 +50,25 @@ ValueId Rewriter::repeat(const Command& command, std::vector<ValueId> operands) 
 }
 
 void Rewriter::sweep(const Rule& rule) {
-  std::vector<Command> visited = std::exchange(graph().commands, {});
+  std::vector<Command> commands = std::exchange(graph().commands, {});
   const size_t values = graph().values.size();
   producers_.resize(values);
   reads_.resize(values);
   for (size_t value = 0; value < values; ++value) replacements_.push_back(static_cast<ValueId>(value));
   for (const Port& port : graph().outputs) ++reads_[index_of(port.value)];
-  count_reads(visited);
-  std::erase_if(visited, [&](const Command& command) { return !is_live(command); });
+  count_reads(commands);
+  std::erase_if(commands, [&](const Command& command) { return !is_live(command); });
 
-  for (Command& command : visited) visit(command, rule);
+  std::vector<const Command*> visited;
+  visited.reserve(commands.size());
+  for (Command& command : commands) visited.push_back(&visit(command, rule));
 
   for (Port& port : graph().outputs) port.value = replacements_[index_of(port.value)];
   pass_on_sources(visited);
   graph().commands.assign(std::make_move_iterator(kept_.begin()), std::make_move_iterator(kept_.end()));
 }
 
-void Rewriter::visit(Command& command, const Rule& rule) {
+const Command& Rewriter::visit(Command& command, const Rule& rule) {
   for (ValueId& input : command.inputs) input = replacements_[index_of(input)];
   const auto names = command.sources.begin();
   set_sources({names, names + std::min(std::ssize(command.sources), kSharedSources)});
@@ -74,10 +76,11 @@ void Rewriter::visit(Command& command, const Rule& rule) {
       command.outputs.size() == 1 ? rule(*this, command) : std::nullopt;
   if (replacement) {
     replace(command, *replacement);
-  } else {
-    graph().commands.clear();
-    keep({std::move(command.op), command.inputs, command.outputs, command.sources});
+    return command;
   }
+  graph().commands.clear();
+  keep(std::move(command));
+  return kept_.back();
 }
 
 void Rewriter::replace(const Command& command, ValueId replacement) {
@@ -124,16 +127,16 @@ void Rewriter::release(std::vector<ValueId> values) {
 }
 
 // A command's heir is the one that now writes its result or, where that is gone too, the heir of a reader.
-std::vector<Command*> Rewriter::find_heirs(const std::vector<Command>& visited) {
+std::vector<Command*> Rewriter::find_heirs(std::span<const Command* const> visited) {
   std::vector<Command*> heirs(producers_.size());
   for (Command& command : kept_) {
     if (!is_live(command)) continue;
     for (const ValueId output : command.outputs) heirs[index_of(output)] = &command;
   }
   for (size_t place = visited.size(); place-- > 0;) {
-    const size_t output = index_of(visited[place].output());
+    const size_t output = index_of(visited[place]->output());
     heirs[output] = heirs[index_of(replacements_[output])];
-    for (const ValueId input : visited[place].inputs) {
+    for (const ValueId input : visited[place]->inputs) {
       // What was folded into a constant runs no longer, and has no heir.
       if (heirs[index_of(input)] == nullptr && !graph()[input].constant)
         heirs[index_of(input)] = heirs[output];
@@ -143,10 +146,10 @@ std::vector<Command*> Rewriter::find_heirs(const std::vector<Command>& visited) 
 }
 
 // Each name moves once, to one heir, so that long chains cost no more than their length.
-void Rewriter::pass_on_sources(const std::vector<Command>& visited) {
+void Rewriter::pass_on_sources(std::span<const Command* const> visited) {
   std::unordered_set<std::string_view> orphans;
-  for (const Command& command : visited) {
-    if (!is_live(command)) orphans.insert(command.sources.begin(), command.sources.end());
+  for (const Command* command : visited) {
+    if (!is_live(*command)) orphans.insert(command->sources.begin(), command->sources.end());
   }
   if (orphans.empty()) return;
   for (const Command& command : kept_) {
@@ -154,10 +157,10 @@ void Rewriter::pass_on_sources(const std::vector<Command>& visited) {
     for (const std::string& name : command.sources) orphans.erase(name);
   }
   const std::vector<Command*> heirs = find_heirs(visited);
-  for (const Command& command : visited) {
-    Command* heir = heirs[index_of(command.output())];
-    if (heir == nullptr || is_live(command)) continue;
-    for (const std::string& name : command.sources) {
+  for (const Command* command : visited) {
+    Command* heir = heirs[index_of(command->output())];
+    if (heir == nullptr || is_live(*command)) continue;
+    for (const std::string& name : command->sources) {
       if (orphans.erase(name) > 0) heir->sources.push_back(name);
     }
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "graph/builder.h"
@@ -43,14 +44,15 @@ class Rewriter : public Builder {
   explicit Rewriter(Graph& graph) : Builder(graph) {}
 
   void sweep(const Rule& rule);
-  void visit(Command& command, const Rule& rule);
+  /// Returns the command, wherever it then lies.
+  const Command& visit(Command& command, const Rule& rule);
   void replace(const Command& command, ValueId replacement);
   void keep(Command command);
   bool is_live(const Command& command) const;
   void count_reads(const std::vector<Command>& commands);
   void release(std::vector<ValueId> values);
-  std::vector<Command*> find_heirs(const std::vector<Command>& visited);
-  void pass_on_sources(const std::vector<Command>& visited);
+  std::vector<Command*> find_heirs(std::span<const Command* const> visited);
+  void pass_on_sources(std::span<const Command* const> visited);
 
   std::deque<Command> kept_;
   /// These are indexed by value.
