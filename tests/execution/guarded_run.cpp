@@ -75,8 +75,16 @@ void run_step(const passes::Program& program, const passes::Step& step, const ru
     first += tiles;
   }
   if (fault != 0) fail("an index is out of range");
-  for (size_t place = command.inputs.size(); place + 1 < buffers.size(); ++place)
-    std::ranges::copy(buffers[place].bytes(), homes[place]);
+  // Two outputs may interleave in one concat, so only the bytes that changed go home.
+  std::vector<std::pair<std::byte*, std::byte>> changes;
+  for (size_t place = command.inputs.size(); place + 1 < buffers.size(); ++place) {
+    std::byte* home = homes[place];
+    for (const std::byte byte : buffers[place].bytes()) {
+      if (*home != byte) changes.emplace_back(home, byte);
+      ++home;
+    }
+  }
+  for (const auto& [home, byte] : changes) *home = byte;
 }
 
 }  // namespace
