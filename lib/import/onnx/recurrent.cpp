@@ -72,9 +72,14 @@ struct Weights {
   /// [direction, gates · hidden]
   std::optional<Term> scales;
 
-  /// The product of `x` and a run of rows.
-  Term multiply(Term x, int64_t direction, int64_t first, int64_t count) const {
-    const auto rows = [&](Term all) { return slice(entry(all, direction), 0, first, count); };
+  /// Drops the first axis of each.
+  Weights of_direction(int64_t index) const {
+    return {entry(matrices, index), scales ? std::optional(entry(*scales, index)) : std::nullopt};
+  }
+
+  /// The product of `x` and a run of one direction's rows.
+  Term multiply(Term x, int64_t first, int64_t count) const {
+    const auto rows = [&](Term all) { return slice(all, 0, first, count); };
     if (!scales) return matmul(x, rows(matrices), {.transpose_b = true});
     const auto [integers, quantization] = quantize_dynamically(x);
     const Term left = centred(integers, quantization.zero);
@@ -105,6 +110,9 @@ Weights read_quantized_weights(Node& node, size_t place, const Shape& shape, std
   return {matrices, widen(per_row(read_scale(node, scale_place, role), "scale"))};
 }
 
+/// As the shape of R gives it.
+int64_t state_size(Node& node, bool is_quantized) { return node.input(2).size(is_quantized ? -2 : -1); }
+
 /// What one direction of a layer has for its steps.
 struct Direction {
   int64_t index = 0;
@@ -121,7 +129,7 @@ struct Direction {
   }
   /// What the hidden state `h` adds to a run of gates.
   Term recur(Term h, int64_t first, int64_t count) const {
-    const Term product = recurrence.multiply(h, index, first * hidden, count * hidden);
+    const Term product = recurrence.multiply(h, first * hidden, count * hidden);
     return product + gates(recurrence_bias, first, count);
   }
   Term activate(size_t which, Term x) const { return activations[which](clip ? clamp(x, -*clip, *clip) : x); }
@@ -165,7 +173,7 @@ Term checked_input(Node& node, size_t place, const Shape& shape, std::string_vie
 Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
   Layer layer{node.choice("direction", {"forward", "reverse", "bidirectional"})};
   layer.directions = layer.direction == "bidirectional" ? 2 : 1;
-  layer.hidden = node.integer("hidden_size", node.input(2).size(cell.is_quantized ? -2 : -1));
+  layer.hidden = node.integer("hidden_size", state_size(node, cell.is_quantized));
   expect_rank(node.input(0), 3, "X");
   layer.x = move_axis(widen(node.input(0)), batch_first ? 1 : 0, 0);
   if (layer.x.size(0) == 0) fail("the sequence is empty");
@@ -196,11 +204,11 @@ Outputs run_direction(const Layer& layer, const Cell& cell, int64_t index) {
   const Term bias = entry(layer.bias, index);
   const Direction direction{index,
                             layer.hidden,
-                            layer.recurrence,
+                            layer.recurrence.of_direction(index),
                             slice(bias, 0, width, width),
                             std::span(layer.activations).subspan(index * count, count),
                             layer.clip};
-  const Term product = layer.weights.multiply(layer.x, index, 0, width);
+  const Term product = layer.weights.of_direction(index).multiply(layer.x, 0, width);
   const Term from_inputs = product + slice(bias, 0, 0, width);
 
   State state;
@@ -270,8 +278,8 @@ template <bool is_quantized>
 Outputs lower_lstm(Node& node) {
   const bool coupled = node.flag("input_forget");
   const std::optional<Term> peepholes = node.optional_input(7);
+  if (peepholes) expect_shape(*peepholes, {node.input(2).size(0), 3 * state_size(node, is_quantized)}, "P");
   const auto step = [&](const Direction& direction, Term input, const State& state) -> State {
-    if (peepholes) expect_shape(*peepholes, {node.input(2).size(0), 3 * direction.hidden}, "P");
     const Term all = input + direction.recur(state[0], 0, 4);
     const auto gate = [&](int64_t which, Term cell) {
       const Term x = direction.gates(all, which);
