@@ -55,6 +55,15 @@ void expect_right_on(DType dtype, const std::string& text) {
   EXPECT_TRUE(runs_right(graph, full_inputs(graph)));
 }
 
+void expect_same_bits_with_no_division(const std::string& text) {
+  const passes::Program program = program_of(text);
+  EXPECT_THAT(to_text(program.graph, Constants::Elided), testing::Not(HasSubstr("div(")));
+  const Graph graph = parse_text(text);
+  const std::vector<Tensor> inputs = full_inputs(graph);
+  EXPECT_TRUE(
+      identical(driver::Executable(program, options_for(32), 1).run(inputs), reference::run(graph, inputs)));
+}
+
 driver::CheckReport checked(passes::Program program, const driver::CompileOptions& options,
                             std::string_view original) {
   const driver::Baseline baseline{"the original", parse_text(original)};
@@ -177,12 +186,7 @@ TEST(Int8, ADepthwiseLayerRequantizesWithNoDivision) {
   const std::string text = fmt::format("input x: i8[1,9,9,4]  h = {}  output {}",
                                        layer(dequantized("x", "i8[]{3}", "0.25"), "[1,1,4,20]", "0.5", 1),
                                        layer(dequantized("h", "i8[]{-20}", "0.5"), "[3,3,1,20]", "2", 20));
-  const passes::Program program = program_of(text);
-  EXPECT_THAT(to_text(program.graph, Constants::Elided), testing::Not(HasSubstr("div(")));
-  const Graph graph = parse_text(text);
-  const std::vector<Tensor> inputs = full_inputs(graph);
-  EXPECT_TRUE(
-      identical(driver::Executable(program, options_for(32), 1).run(inputs), reference::run(graph, inputs)));
+  expect_same_bits_with_no_division(text);
 }
 
 TEST(Int8, RoundingToCodesTakesTiesToEvenAndSaturatesWithAnyZeroPoint) {
@@ -240,12 +244,7 @@ TEST(Int8, ASkipConnectionNeedsNoDivision) {
       "input x: i8[50,64]  h = {}  y = {}  output {}", quantized(layer, "0.5", -20, "i8"),
       quantized(fmt::format("max(add({}, {}), 0)", dequantized("h", "i8[]{-20}", "0.5"), x), "0.25", 9, "u8"),
       dequantized("y", "u8[]{9}", "0.25"));
-  const passes::Program program = program_of(text);
-  EXPECT_THAT(to_text(program.graph, Constants::Elided), testing::Not(HasSubstr("div(")));
-  const Graph graph = parse_text(text);
-  const std::vector<Tensor> inputs = full_inputs(graph);
-  EXPECT_TRUE(
-      identical(driver::Executable(program, options_for(32), 1).run(inputs), reference::run(graph, inputs)));
+  expect_same_bits_with_no_division(text);
 }
 
 TEST(Int8, CheckPassesRoundingAndCatchesAWrongZeroPoint) {
