@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/outline.h"
+#include "graph/subgraphs.h"
 #include "graph/verify.h"
 #include "passes/fusion/copy_cheap_producers.h"
 #include "passes/fusion/fuse.h"
@@ -113,7 +114,7 @@ Graph run_passes(std::span<const Pass> passes, Graph graph, const PipelineOption
     if (run == nullptr) continue;
     const size_t commands_before = graph.commands.size();
     const auto start = std::chrono::steady_clock::now();
-    graph = run(std::move(graph), options);
+    graph = transform_graphs(std::move(graph), [&](Graph part) { return run(std::move(part), options); });
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     log::info("pass {}{}: {:.1f} ms, commands {} -> {}", pass.name, is_disabled ? " (disabled)" : "",
               time.count(), commands_before, graph.commands.size());
@@ -136,8 +137,7 @@ std::vector<std::string_view> pass_names() {
 }
 
 Graph simplify(Graph graph, const PipelineOptions& options) {
-  graph = open_plugins(std::move(graph), [](const Plugin&) { return true; });
-  return run_passes(kSimplification, std::move(graph), options);
+  return run_passes(kSimplification, open_all_plugins(std::move(graph)), options);
 }
 
 Graph optimize(Graph graph, const PipelineOptions& options) {

@@ -31,7 +31,8 @@ std::vector<std::string_view> pass_names();
 /// inlined first, so the result has none.
 Graph simplify(Graph graph, const PipelineOptions& options);
 
-/// Runs the whole pipeline. The result computes the same function as `graph`, and every command is a plugin.
+/// Runs the whole pipeline. The result computes the same function as `graph`, and every command is a plugin
+/// or a control command. Each pass treats a subgraph like any other graph.
 Graph optimize(Graph graph, const PipelineOptions& options);
 
 }  // namespace fg::passes

@@ -74,7 +74,7 @@ const Command& Rewriter::visit(Command& command, const Rule& rule) {
   const auto names = command.sources.begin();
   set_sources({names, names + std::min(std::ssize(command.sources), kSharedSources)});
   const std::optional<ValueId> replacement =
-      command.outputs.size() == 1 ? rule(*this, command) : std::nullopt;
+      command.outputs.size() == 1 && !command.is_control() ? rule(*this, command) : std::nullopt;
   if (replacement) {
     replace(command, *replacement);
     return command;
@@ -104,7 +104,8 @@ void Rewriter::keep(Command command) {
 }
 
 bool Rewriter::is_live(const Command& command) const {
-  return std::ranges::any_of(command.outputs, [&](ValueId output) { return reads(output) > 0; });
+  return command.as<Measure>() != nullptr ||
+         std::ranges::any_of(command.outputs, [&](ValueId output) { return reads(output) > 0; });
 }
 
 void Rewriter::count_reads(const std::vector<Command>& commands) {

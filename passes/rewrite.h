@@ -19,9 +19,9 @@ class Rewriter;
 /// still has a reader.
 using Rule = std::function<std::optional<ValueId>(Rewriter&, const Command&)>;
 
-/// Applies the rule, in order, to each command that has one output and is not dead. The commands that the
-/// rule builds are not visited. What is dead in the end is removed, and a source name that would vanish with
-/// it passes to the command that took over its work.
+/// Applies the rule, in order, to each command that has one output, and is neither dead nor a control
+/// command. The commands that the rule builds are not visited. What is dead in the end is removed, and a
+/// source name that would vanish with it passes to the command that took over its work.
 Graph rewrite(Graph graph, const Rule& rule);
 
 /// The builder that a rule uses. It also answers questions about the commands that were already visited. New

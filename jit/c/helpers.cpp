@@ -103,6 +103,8 @@ std::string function_body(Function function, DType from, DType to) {
   };
   switch (function) {
     case Function::Cast: return cast_body(from, to);
+    case Function::Reinterpret:
+      return fmt::format("{} bits;\n  memcpy(&bits, &a, sizeof bits);\n  return bits;", type_name(to));
     case Function::Neg: return result(floats ? "-a" : "0 - (uint64_t)a");
     case Function::Abs:
       return floats ? call("fabs")

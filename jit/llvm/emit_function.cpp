@@ -237,6 +237,8 @@ Value* emit_function(IRBuilderBase& builder, Function function, llvm::ArrayRef<V
                      DType to) {
   if (function == Function::Select) return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (function == Function::Cast) return emit_cast(builder, operands[0], from, to);
+  if (function == Function::Reinterpret)
+    return builder.CreateBitCast(operands[0], shaped_like(operands[0], register_type(builder, to)));
   if (is_float(from)) return emit_float(builder, function, operands);
   return emit_integer(builder, function, operands.front(), operands.back(), is_signed_integer(from));
 }

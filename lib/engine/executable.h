@@ -13,12 +13,6 @@
 
 namespace fg::engine {
 
-/// What a run throws when a gather or a scatter meets an index that is out of range.
-class IndexFault : public Error {
- public:
-  using Error::Error;
-};
-
 /// A program with its machine code. Any number of threads may run it at once.
 class Executable {
  public:
@@ -32,15 +26,14 @@ class Executable {
   int threads() const { return pool_->threads(); }
 
   /// The inputs must have the graph's order and types. If a gather or scatter meets an index that is out of
-  /// range, this throws an Error that names the node.
-  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+  /// range, this throws an Error that names the node. It throws UnmetSizes if a size from the data does not
+  /// suit the graph.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, int64_t seed = 0) const;
 
-  /// Overwrites `outputs`, which must come from `allocate_outputs` and share their memory with no other
+  /// Overwrites the outputs of an earlier run, if there are any. They must share their memory with no other
   /// tensor.
-  void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                const runtime::Observer& observer = {}) const;
-  /// The inputs are needed only if the graph has open sizes.
-  std::vector<Tensor> allocate_outputs(std::span<const Tensor> inputs = {}) const;
+  void run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
+                const runtime::Observer& observer = {}, int64_t seed = 0) const;
 
   const runtime::Executor& executor() const { return executor_; }
 

@@ -1,5 +1,6 @@
 #include "engine/jobs.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "engine/load/dimensions.h"
@@ -47,7 +48,7 @@ Loaded load_to_write(const std::string& path, LoadOptions loading, const std::st
 /// Equal constants are stored once only if they share their bytes.
 void write(Loaded loaded, WeightPool& weights, const std::string& output) {
   Model& model = loaded.model;
-  if (loaded.is_fixed) model.source.reset();
+  if (loaded.is_fixed && std::ranges::none_of(model.graphs, may_stop)) model.source.reset();
   if (model.source) {
     weights.share(model.source->tensors);
     for (Graph& graph : model.graphs) weights.share(graph);

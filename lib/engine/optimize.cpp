@@ -5,6 +5,7 @@
 
 #include "engine/steps.h"
 #include "engine/tune.h"
+#include "graph/subgraphs.h"
 #include "jit/compile.h"
 #include "passes/precision/use_bf16.h"
 #include "support/interrupt.h"
@@ -20,12 +21,19 @@ bool is_bf16_product(const Graph& graph, const Command& command) {
   return command.widens() && graph.type(command.inputs.front()).dtype == DType::BF16;
 }
 
+bool any_plugin(const Graph& graph, const std::function<bool(const Graph& body)>& holds) {
+  bool is_found = false;
+  visit_graphs(graph, [&](const Graph& part) {
+    is_found = is_found || std::ranges::any_of(part.commands, [&](const Command& command) {
+                 return command.as<Plugin>() != nullptr && holds(*command.as<Plugin>()->body);
+               });
+  });
+  return is_found;
+}
+
 bool any_fused_command(const Graph& graph, bool (*holds)(const Graph& body, const Command& command)) {
-  return std::ranges::any_of(graph.commands, [&](const Command& command) {
-    const auto* plugin = command.as<Plugin>();
-    return plugin != nullptr && std::ranges::any_of(plugin->body->commands, [&](const Command& inner) {
-             return holds(*plugin->body, inner);
-           });
+  return any_plugin(graph, [&](const Graph& body) {
+    return std::ranges::any_of(body.commands, [&](const Command& command) { return holds(body, command); });
   });
 }
 
@@ -84,8 +92,7 @@ void add_command(Work& work, const Graph& graph, const Command& command) {
 
 /// Counts the work of an unfused graph. It leaves out reshapes and commands whose operands are all constant,
 /// since any runtime avoids those.
-Work work_of(const Graph& graph) {
-  Work work;
+void add_graph(Work& work, const Graph& graph) {
   std::vector<bool> is_folded(graph.values.size());
   const auto is_constant = [&](ValueId value) { return graph[value].constant || is_folded[index_of(value)]; };
   for (const Command& command : graph.commands) {
@@ -96,14 +103,18 @@ Work work_of(const Graph& graph) {
       add_command(work, graph, command);
     }
   }
+}
+
+Work work_of(const Graph& graph) {
+  Work work;
+  visit_graphs(graph, [&](const Graph& part) { add_graph(work, part); });
   return work;
 }
 
 Work work_of(const Program& program) {
   Work work;
-  for (const Step& step : program.steps) {
-    add_command(work, program.graph, program.graph.commands[step.command]);
-  }
+  for (size_t step = 0; step < program.steps.size(); ++step)
+    add_command(work, graph_of(program, step), command_of(program, step));
   return work;
 }
 
@@ -116,8 +127,7 @@ std::optional<passes::Precision> find_precision(const std::optional<std::string>
 }
 
 bool is_fused(const Graph& graph) {
-  return std::ranges::any_of(graph.commands,
-                             [](const Command& command) { return command.as<Plugin>() != nullptr; });
+  return any_plugin(graph, [](const Graph&) { return true; });
 }
 
 void record(const CompileOptions& options, EmbeddedSource& source) {
@@ -152,11 +162,12 @@ Optimized optimize(Graph graph, const CompileOptions& options, const std::option
   return optimized;
 }
 
-Program prepare(Graph graph, const CompileOptions& options) {
+Program prepare(Graph graph, const CompileOptions& options, WeightPool* weights) {
   require_options_in_reach(graph, options);
   if (!is_fused(graph) || !options.disabled_passes.empty() || options.observer) {
     graph = run_passes(std::move(graph), options);
   }
+  if (weights != nullptr) weights->share(graph);
   return plan_and_log(std::move(graph), options);
 }
 

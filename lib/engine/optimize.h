@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/weight_pool.h"
 #include "jit/host.h"
 #include "passes/pipeline.h"
 #include "program/program.h"
@@ -75,8 +76,8 @@ struct Tuning {
 Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning = {});
 
 /// Plans the program for a graph. The passes run first, unless the graph is already fused and the options
-/// neither disable a pass nor observe one.
-Program prepare(Graph graph, const CompileOptions& options);
+/// neither disable a pass nor observe one. The weights that they make are shared through `weights`, if given.
+Program prepare(Graph graph, const CompileOptions& options, WeightPool* weights = nullptr);
 
 std::string to_text(const Optimized& optimized);
 

@@ -13,6 +13,8 @@ struct StepProfile {
   double share = 0;
   double gflop_per_second = 0;
   double gb_per_second = 0;
+  /// How often its kernel is called in one run. The time is that of all the calls.
+  int64_t calls = 0;
 };
 
 double median(std::vector<double> times);

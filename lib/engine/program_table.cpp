@@ -5,8 +5,24 @@
 #include <tuple>
 
 #include "engine/steps.h"
+#include "graph/subgraphs.h"
 
 namespace fg::engine {
+
+namespace {
+
+size_t most_buffers(const Program& program, const Block& block) {
+  size_t most = 1;
+  for (size_t index = block.first_step; index < block.end_step; index = program.step_after(index)) {
+    const Step& step = program.steps[index];
+    most = std::max(most, step.buffers.size());
+    for (const Block& inner : step.blocks)
+      most = std::max(most, step.buffers.size() + most_buffers(program, inner));
+  }
+  return most;
+}
+
+}  // namespace
 
 ProgramTable::ProgramTable(const Program& program, runtime::GemmLevel level,
                            std::span<const runtime::KernelFunction> functions) {
@@ -16,7 +32,7 @@ ProgramTable::ProgramTable(const Program& program, runtime::GemmLevel level,
     scratch_bytes = std::max(scratch_bytes, program.kernels[index].scratch_bytes);
   }
   for (size_t index = 0; index < program.steps.size(); ++index) add_step(program, index);
-  collect_constants(program.graph);
+  collect_constants(program);
   padded_inputs_ = padded_ports(program, program.graph.inputs);
   padded_outputs_ = padded_ports(program, program.graph.outputs);
   table_ = {.input_count = program.graph.inputs.size(),
@@ -30,8 +46,8 @@ ProgramTable::ProgramTable(const Program& program, runtime::GemmLevel level,
             .arena_bytes = program.arena_bytes,
             .scratch_bytes = scratch_bytes,
             .gemm_level = static_cast<int>(level),
+            .most_buffers = most_buffers(program, program.all_steps()),
             .symbol_count = program.graph.symbols.size(),
-            .symbols_offset = program.symbols_offset,
             .padded_input_count = padded_inputs_.size(),
             .padded_inputs = padded_inputs_.data(),
             .padded_output_count = padded_outputs_.size(),
@@ -60,18 +76,51 @@ void ProgramTable::add_kernel(const kernel::Kernel& kernel, runtime::KernelFunct
 void ProgramTable::add_step(const Program& program, size_t index) {
   const Step& step = program.steps[index];
   const std::vector<fg_location>& buffers = buffers_.emplace_back(step.buffers);
+  if (!step.kernel) {
+    steps_.push_back(
+        {.buffer_count = buffers.size(), .buffers = buffers.data(), .control = add_control(program, index)});
+    return;
+  }
   std::vector<const char*>& faults = faults_.emplace_back();
-  for (int32_t number = 1; number <= std::ssize(program.kernels[step.kernel].faults); ++number)
+  for (int32_t number = 1; number <= std::ssize(program.kernels[*step.kernel].faults); ++number)
     faults.push_back(messages_.emplace_back(fault_message(program, index, number)).c_str());
-  steps_.push_back({step.kernel, buffers.size(), buffers.data(), faults.size(), faults.data(), step.flops});
+  steps_.push_back({*step.kernel, buffers.size(), buffers.data(), faults.size(), faults.data(), step.flops});
+}
+
+const fg_control* ProgramTable::add_control(const Program& program, size_t index) {
+  const Command& command = command_of(program, index);
+  const auto block = [&](size_t which) -> fg_block {
+    const auto& [check, first_step, end_step] = program.steps[index].blocks[which];
+    return {check, first_step, end_step, first_input_of(command.op, which)};
+  };
+  fg_control& control =
+      controls_.emplace_back(fg_control{FG_ACTION_IF,
+                                        command.inputs.size(),
+                                        command.outputs.size(),
+                                        {block(0), block(program.steps[index].blocks.size() - 1)}});
+  if (const auto* measure = command.as<Measure>()) {
+    control.action = FG_ACTION_MEASURE;
+    control.symbol = measure->symbol;
+  } else if (const auto* loop = command.as<Loop>()) {
+    std::vector<int64_t>& bytes = numbers_.emplace_back();
+    for (const Port& result : loop->body->outputs) bytes.push_back(loop->body->type(result.value).bytes());
+    control.action = FG_ACTION_LOOP;
+    control.carried = loop->carried;
+    control.most_steps = std::ssize(bytes) > loop->carried ? loop->rows : INT64_MAX;
+    control.has_condition = loop->has_condition ? 1 : 0;
+    control.result_count = bytes.size();
+    control.result_bytes = bytes.data();
+  }
+  return &control;
 }
 
 /// A planned program refers to a constant by its id in the graph. This renumbers the constants that are read
 /// from 0, and gives one index to those that share their bytes, so that an export stores each of them once.
-void ProgramTable::collect_constants(const Graph& graph) {
+void ProgramTable::collect_constants(const Program& program) {
   std::map<std::tuple<const std::byte*, int64_t, DType>, size_t> indices;
-  for (std::vector<fg_location>& buffers : buffers_) {
-    for (fg_location& location : buffers) {
+  for (size_t step = 0; step < buffers_.size(); ++step) {
+    const Graph& graph = graph_of(program, step);
+    for (fg_location& location : buffers_[step]) {
       if (location.space != FG_SPACE_CONSTANT) continue;
       const Tensor& constant = *graph.values[location.index].constant;
       const auto [entry, is_new] = indices.try_emplace(

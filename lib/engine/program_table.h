@@ -30,7 +30,8 @@ class ProgramTable {
   void add_kernel(const kernel::Kernel& kernel, runtime::KernelFunction function);
   void add_step(const Program& program, size_t index);
   std::vector<fg_padded_port> padded_ports(const Program& program, std::span<const Port> ports);
-  void collect_constants(const Graph& graph);
+  const fg_control* add_control(const Program& program, size_t index);
+  void collect_constants(const Program& program);
 
   fg_program table_{};
   std::vector<Tensor> constants_;
@@ -42,6 +43,7 @@ class ProgramTable {
   // The rows above point into these. A deque does not move its elements as it grows.
   std::deque<std::vector<int64_t>> numbers_;
   std::deque<std::vector<fg_location>> buffers_;
+  std::deque<fg_control> controls_;
   std::deque<std::vector<const char*>> faults_;
   std::deque<std::string> messages_;
 };

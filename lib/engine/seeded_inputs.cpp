@@ -10,6 +10,7 @@
 
 #include "graph/open_sizes.h"
 #include "graph/random.h"
+#include "graph/subgraphs.h"
 
 namespace fg::engine {
 namespace {
@@ -84,6 +85,18 @@ Demand demand_of_operand(const Graph& graph, const Command& command, size_t oper
 
 std::vector<Demand> demands_of_inputs(const Graph& graph, std::span<const Demand> of_outputs);
 
+/// A size or a loop's count should be small, so that the run is short and suits the graph.
+std::vector<Demand> demands_of_control(const Command& command) {
+  std::vector<Demand> demands(command.inputs.size());
+  const auto subgraphs = subgraphs_of(command.op);
+  for (size_t index = 0; index < subgraphs.size(); ++index) {
+    std::ranges::copy(demands_of_inputs(*subgraphs[index], {}),
+                      demands.begin() + static_cast<int64_t>(first_input_of(command.op, index)));
+  }
+  if (command.as<If>() == nullptr) demands.front().add({Range{2, 8}});
+  return demands;
+}
+
 std::vector<Demand> demands_of_operands(const Graph& graph, const Command& command,
                                         std::span<const Demand> of_results) {
   if (const auto* plugin = command.as<Plugin>()) {
@@ -94,6 +107,7 @@ std::vector<Demand> demands_of_operands(const Graph& graph, const Command& comma
     }
     return demands_of_inputs(body, of_results);
   }
+  if (command.is_control()) return demands_of_control(command);
   std::vector<Demand> demands;
   while (demands.size() < command.inputs.size()) {
     demands.push_back(demand_of_operand(graph, command, demands.size(), of_results.front()));
@@ -161,7 +175,7 @@ Tensor draw(const std::string& name, const TensorType& type, uint64_t seed, cons
 }  // namespace
 
 NamedTensors with_seeded_inputs(const Graph& graph, NamedTensors given) {
-  const std::vector<Demand> demands = demands_of_inputs(with_symbols_bound(graph, example_values(graph)), {});
+  const std::vector<Demand> demands = demands_of_inputs(graph, {});
   for (size_t index = 0; index < graph.inputs.size(); ++index) {
     const auto& [name, value, sizes] = graph.inputs[index];
     if (given.contains(name)) continue;

@@ -3,10 +3,13 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/host/fork_guard.h"
 #include "engine/host/hosted_work.h"
+#include "engine/run_arguments.h"
 #include "graph/open_sizes.h"
+#include "graph/subgraphs.h"
 #include "runtime/cpu_count.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -38,7 +41,7 @@ NamedTensors deep_copy(NamedTensors tensors) {
 /// Copies out the constants that point into the contents of a file, since any one of them keeps the whole
 /// file in memory. Optimizing replaces most weights with packed copies, so a single bias that still pointed
 /// into the file would double the model's memory.
-void copy_constants_out_of(std::span<const SharedBytes> contents, Graph& graph) {
+Graph copy_constants_out_of(std::span<const SharedBytes> contents, Graph graph) {
   for (Value& value : graph.values) {
     if (!value.constant) continue;
     const std::byte* start = value.constant->bytes().data();
@@ -47,6 +50,14 @@ void copy_constants_out_of(std::span<const SharedBytes> contents, Graph& graph) 
     };
     if (std::ranges::any_of(contents, holds_it)) value.constant = deep_copy(*value.constant);
   }
+  return graph;
+}
+
+/// Sizes that are found share a graph if they round up to the same power of two.
+std::optional<DataSizes> rungs_of(std::optional<DataSizes> sizes) {
+  if (!sizes) return sizes;
+  for (auto& [name, size] : *sizes) size = size < 2 ? size : 1 + std::bit_width<uint64_t>(size - 1);
+  return sizes;
 }
 
 }  // namespace
@@ -72,35 +83,43 @@ void Session::open(const SessionOptions& options) {
   signature_ = source_->signature();
   if (!source_->is_fixed() || options.is_lazy) return;
 
-  std::optional<Graph> imported = source_->fixed_graph_for({});
-  Graph graph = imported ? *std::move(imported) : source_->graph_for({}).graph;
+  Graph graph = source_->fixed_graph();
+  if (source_->can_import() && may_stop(graph)) {
+    fixed_ = compile(std::move(graph));
+    return;
+  }
   compiling_options_ =
       in_context(quote(path_), [&] { return as_recorded(compiling_options_, source_->embedded(), graph); });
   // No other graph will be needed. Releasing the source frees the original weights once they have been
   // packed.
   source_.reset();
   signature_ = signature_of(graph);
-  if (!is_fused(graph)) copy_constants_out_of(contents, graph);
+  if (!is_fused(graph))
+    graph = transform_graphs(std::move(graph),
+                             [&](Graph part) { return copy_constants_out_of(contents, std::move(part)); });
   contents.clear();
-  only_ = compile(std::move(graph));
+  fixed_ = compile(std::move(graph));
 }
 
-std::vector<Tensor> Session::run(NamedTensors inputs) {
+std::vector<Tensor> Session::run(NamedTensors inputs, std::optional<int64_t> seed) {
   inputs = converted(std::move(inputs));
-  std::shared_ptr<const Executable> executable = find_or_compile(inputs);
-  const auto run = [&] { return executable->run(bind_inputs(executable->program().graph, inputs)); };
-  try {
-    return run();
-  } catch (const IndexFault&) {
-    // A slice at an offset from the data is a gather, which faults where the slice would be cut short. Its
-    // length then depends on the offset.
-    if (!source_ || !(executable = compile_for_values(inputs))) throw;
+  if (!seed) seed = fresh_seed(runs_++);
+  for (Search search{inputs, Refit()};;) {
+    const std::shared_ptr<const Executable> executable = find_or_compile(search);
+    try {
+      return executable->run(bind_inputs(executable->program().graph, inputs), *seed);
+    } catch (const UnmetSizes& unmet) {
+      if (!source_ || !source_->can_import()) throw;
+      search.refit.learn(unmet);
+      search.stopped.push_back(executable);
+    }
   }
-  return run();
 }
 
 std::shared_ptr<const Executable> Session::executable_for(NamedTensors inputs) {
-  return find_or_compile(converted(std::move(inputs)));
+  inputs = converted(std::move(inputs));
+  Search search{inputs, Refit()};
+  return find_or_compile(search);
 }
 
 NamedTensors Session::converted(NamedTensors inputs) const {
@@ -118,18 +137,19 @@ NamedTensors Session::converted(NamedTensors inputs) const {
   return inputs;
 }
 
-std::shared_ptr<const Executable> Session::find_or_compile(const NamedTensors& inputs) {
-  if (only_) return only_;
-  const Source::Rung rung = source_->rung_for(inputs);
+std::shared_ptr<const Executable> Session::find_or_compile(Search& search) {
+  const std::optional<DataSizes>& data_sizes = search.refit.sizes();
+  if (fixed_ && !data_sizes) return fixed_;
+  const Rung rung{source_->rung_for(search.inputs), rungs_of(data_sizes)};
   {
     const auto guard = hold_off_fork();
     const std::scoped_lock searching(searching_);
-    if (auto known = find(rung, inputs)) return known;
+    if (auto known = find(rung, search)) return known;
   }
   std::shared_ptr<const Executable> executable;
   do_hosted_work([&] {
     std::unique_lock searching(searching_);
-    while (!(executable = find(rung, inputs)) && !being_compiled_.insert(rung).second) {
+    while (!(executable = find(rung, search)) && !being_compiled_.insert(rung).second) {
       has_compiled_.wait_for(searching, std::chrono::milliseconds(10));
       searching.unlock();
       poll_interrupt();
@@ -137,39 +157,29 @@ std::shared_ptr<const Executable> Session::find_or_compile(const NamedTensors& i
     }
     searching.unlock();
     if (executable) return;
-    const auto finish = [&](const Source::Rung* finished) {
+    const auto finish = [&](const Rung* finished) {
       const std::scoped_lock again(searching_);
       being_compiled_.erase(*finished);
       has_compiled_.notify_all();
     };
-    const std::unique_ptr<const Source::Rung, decltype(finish)> compiling(&rung, finish);
+    const std::unique_ptr<const Rung, decltype(finish)> compiling(&rung, finish);
     // An input that becomes a constant of the graph must outlive the caller's memory, so the inputs are
     // copied.
-    NamedTensors copies = std::holds_alternative<size_t>(rung) ? inputs : deep_copy(inputs);
-    auto [graph, specialization] = source_->graph_for(copies);
+    const bool is_imported = data_sizes || !std::holds_alternative<size_t>(rung.first);
+    NamedTensors copies = is_imported ? deep_copy(search.inputs) : search.inputs;
+    search.refit.count_import();
+    auto [graph, specialization] = source_->graph_for(copies, data_sizes);
     if (!specialization.empty() && !has_warned_.test_and_set())
       log::warn("{}: {}", quote(path_), describe_specialization(specialization));
-    const bool is_special = !specialization.empty() || !is_open(graph);
+    const bool is_special = data_sizes || !specialization.empty() || !is_open(graph);
     executable = add_variant(std::move(graph), {rung, std::move(copies), is_special});
   });
   return executable;
 }
 
-/// Returns null unless the values of some input decide a shape.
-std::shared_ptr<const Executable> Session::compile_for_values(const NamedTensors& inputs) {
-  std::shared_ptr<const Executable> executable;
-  do_hosted_work([&] {
-    NamedTensors copies = deep_copy(inputs);
-    std::optional<Graph> graph = source_->fixed_graph_for(copies);
-    if (graph && graph->inputs.size() < inputs.size())
-      executable = add_variant(*std::move(graph), {source_->rung_for(inputs), std::move(copies), true});
-  });
-  return executable;
-}
-
-std::shared_ptr<const Executable> Session::find(const Source::Rung& rung, const NamedTensors& inputs) {
+std::shared_ptr<const Executable> Session::find(const Rung& rung, const Search& search) {
   const auto found = std::ranges::find_if(
-      variants_, [&](const Variant& one) { return one.rung == rung && one.takes(inputs); });
+      variants_, [&](const Variant& one) { return one.rung == rung && one.suits(search); });
   if (found == variants_.end()) return nullptr;
   variants_.splice(variants_.begin(), variants_, found);
   return found->executable;
@@ -196,11 +206,9 @@ std::shared_ptr<const Executable> Session::compile(Graph graph) {
   auto executable = in_context(quote(path_), [&] {
     const CompileOptions options =
         source_ ? as_recorded(compiling_options_, source_->embedded(), graph) : compiling_options_;
-    Program program = prepare(std::move(graph), options);
-    if (makes_weights) {
+    if (makes_weights)
       std::call_once(knows_weights_, [&] { file_weights_ = source_->share_weights(weights_); });
-      weights_.share(program.graph);
-    }
+    Program program = prepare(std::move(graph), options, makes_weights ? &weights_ : nullptr);
     return std::make_shared<const Executable>(std::move(program), options, pool_, workspaces_);
   });
   // Compiling frees much memory, which the allocator would keep.
@@ -208,8 +216,11 @@ std::shared_ptr<const Executable> Session::compile(Graph graph) {
   return executable;
 }
 
-bool Session::Variant::takes(const NamedTensors& inputs) const {
+bool Session::Variant::suits(const Search& search) const {
+  const auto& [inputs, refit, stopped] = search;
   const Graph& graph = executable->program().graph;
+  if (refit.sizes() && (std::ranges::count(stopped, executable) > 0 || !admits(graph, *refit.sizes())))
+    return false;
   std::vector<Shape> shapes;
   for (const Port& port : graph.inputs) shapes.push_back(inputs.at(port.name).type().shape);
   const auto is_unchanged = [&](const auto& entry) {

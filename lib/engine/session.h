@@ -9,6 +9,7 @@
 #include <set>
 
 #include "engine/executable.h"
+#include "engine/load/refit.h"
 #include "engine/load/source.h"
 #include "engine/weight_pool.h"
 
@@ -23,7 +24,7 @@ struct SessionOptions {
   /// dropped.
   int max_shapes = 8;
   /// Whether to compile at the first run even if all input shapes are fixed. A model needs this if the values
-  /// of an input decide a shape.
+  /// of an input must be known at compile time, as axes must.
   bool is_lazy = false;
   /// By default, float32 or whatever a fused file was made with.
   std::optional<passes::Precision> precision;
@@ -40,29 +41,40 @@ class Session {
   const Signature& signature() const { return signature_; }
 
   /// Converts the inputs as `convert_input` describes, and keeps no reference to them after it returns.
-  std::vector<Tensor> run(NamedTensors inputs);
+  /// Without a seed, random operators give other numbers in each run.
+  std::vector<Tensor> run(NamedTensors inputs, std::optional<int64_t> seed = {});
 
-  /// The code that `run` would use.
+  /// The code that `run` would start with.
   std::shared_ptr<const Executable> executable_for(NamedTensors inputs);
 
  private:
+  /// The rung of the inputs and, for a graph that follows a stop, the rung of each size that was found.
+  using Rung = std::pair<Source::Rung, std::optional<DataSizes>>;
+
+  /// What one run is looking for.
+  struct Search {
+    const NamedTensors& inputs;
+    Refit refit;
+    /// The code that has stopped on these inputs.
+    std::vector<std::shared_ptr<const Executable>> stopped;
+  };
+
   struct Variant {
-    Source::Rung rung;
-    /// The inputs whose values decided a shape.
+    Rung rung;
+    /// The inputs whose values had to be known at compile time.
     NamedTensors frozen;
     /// Whether a rung may need any number of variants like it, so that it counts against `max_shapes`.
     bool is_special = false;
     std::shared_ptr<const Executable> executable;
 
-    bool takes(const NamedTensors& inputs) const;
+    bool suits(const Search& search) const;
   };
 
   void open(const SessionOptions& options);
   NamedTensors converted(NamedTensors inputs) const;
-  std::shared_ptr<const Executable> find_or_compile(const NamedTensors& inputs);
-  std::shared_ptr<const Executable> compile_for_values(const NamedTensors& inputs);
+  std::shared_ptr<const Executable> find_or_compile(Search& search);
   /// `searching_` must be held.
-  std::shared_ptr<const Executable> find(const Source::Rung& rung, const NamedTensors& inputs);
+  std::shared_ptr<const Executable> find(const Rung& rung, const Search& search);
   std::shared_ptr<const Executable> add_variant(Graph graph, Variant variant);
   std::shared_ptr<const Executable> compile(Graph graph);
 
@@ -74,7 +86,9 @@ class Session {
   Signature signature_;
   /// A model that needs only one graph has no source, and no variants.
   std::optional<Source> source_;
-  std::shared_ptr<const Executable> only_;
+  /// Every run of a model with fixed shapes starts with this code.
+  std::shared_ptr<const Executable> fixed_;
+  std::atomic<uint32_t> runs_ = 0;
 
   WeightPool weights_;
   /// These keep the weights of the file's own graphs in the pool, from the first time that another graph is
@@ -87,7 +101,7 @@ class Session {
   /// The most recently used first.
   std::list<Variant> variants_;
   /// A rung is compiled once even if several threads meet it.
-  std::set<Source::Rung> being_compiled_;
+  std::set<Rung> being_compiled_;
   std::condition_variable has_compiled_;
 };
 

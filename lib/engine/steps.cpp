@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "graph/names.h"
@@ -10,31 +11,32 @@
 #include "jit/compile.h"
 
 namespace fg::engine {
-namespace {
 
-/// For each command, whether it has a step.
-std::vector<bool> commands_that_run(const Program& program) {
-  std::vector<bool> runs(program.graph.commands.size());
-  for (const Step& step : program.steps) runs[step.command] = true;
-  return runs;
+const Graph& graph_of(const Program& program, size_t step) {
+  return program.frame(program.steps[step].frame).graph;
 }
 
-}  // namespace
-
 const Command& command_of(const Program& program, size_t step) {
-  return program.graph.commands[program.steps[step].command];
+  return graph_of(program, step).commands[program.steps[step].command];
 }
 
 const Graph& body_of(const Program& program, size_t step) {
-  return *std::get<Plugin>(command_of(program, step).op).body;
+  static const Graph empty;
+  const auto* plugin = command_of(program, step).as<Plugin>();
+  return plugin != nullptr ? *plugin->body : empty;
 }
 
 std::string kernel_of(const Program& program, size_t step) {
-  return jit::kernel_name(program.kernels, program.steps[step].kernel);
+  const std::optional<size_t> kernel = program.steps[step].kernel;
+  return kernel ? jit::kernel_name(program.kernels, *kernel) : op_name(command_of(program, step).op);
 }
 
 std::string step_label(const Program& program, size_t step) {
   return fmt::format("step {} ({})", step, kernel_of(program, step));
+}
+
+std::string_view block_label(const Step& step, const Block& block) {
+  return step.blocks.size() == 1 ? "each step" : &block == step.blocks.data() ? "if true" : "if false";
 }
 
 std::vector<std::string> nodes_of(const Program& program, size_t step) {
@@ -46,7 +48,7 @@ std::vector<std::string> nodes_of(const Program& program, size_t step) {
 }
 
 std::string fault_message(const Program& program, size_t step, int32_t number) {
-  const kernel::Kernel& kernel = program.kernels[program.steps[step].kernel];
+  const kernel::Kernel& kernel = program.kernels[program.steps[step].kernel.value()];
   const Graph& body = body_of(program, step);
   const Command& command = body.commands.at(kernel.faults.at(number - 1));
   const auto* gather = command.as<Gather>();
@@ -70,35 +72,48 @@ std::vector<std::string> value_names(const Graph& graph) {
   for (const Value& value : graph.values) {
     names.push_back(value.name.empty() ? fmt::format("value_{}", names.size()) : value.name);
   }
-  for (const Port& output : graph.outputs) names[index_of(output.value)] = output.name;
-  for (const Port& input : graph.inputs) names[index_of(input.value)] = input.name;
+  for (const std::vector<Port>* ports : {&graph.outputs, &graph.inputs}) {
+    for (const Port& port : *ports) {
+      if (!port.name.empty()) names[index_of(port.value)] = port.name;
+    }
+  }
   return names;
 }
 
-std::vector<std::vector<Origin>> trace_origins(const Program& program) {
-  const Graph& graph = program.graph;
-  std::vector<std::vector<Origin>> origins;
-  while (origins.size() < graph.values.size()) {
-    origins.push_back({{.value = static_cast<ValueId>(origins.size())}});
-  }
-  for (size_t step = 0; step < program.steps.size(); ++step) {
-    const std::vector<ValueId>& outputs = command_of(program, step).outputs;
-    for (size_t output = 0; output < outputs.size(); ++output) {
-      origins[index_of(outputs[output])].front().writer = Writer{.step = step, .output = output};
+std::vector<std::vector<std::string>> value_names(const Program& program) {
+  std::vector<std::vector<std::string>> names;
+  while (names.size() < program.frame_count())
+    names.push_back(value_names(program.frame(names.size()).graph));
+  return names;
+}
+
+std::vector<Origins> trace_origins(const Program& program) {
+  std::map<std::pair<size_t, size_t>, size_t> steps;
+  for (const Step& step : program.steps) steps.emplace(std::pair(step.frame, step.command), steps.size());
+
+  std::vector<Origins> all(program.frame_count());
+  for (size_t frame = 0; frame < all.size(); ++frame) {
+    const Graph& graph = program.frame(frame).graph;
+    Origins& origins = all[frame];
+    while (origins.size() < graph.values.size())
+      origins.push_back({{.value = static_cast<ValueId>(origins.size())}});
+    for (size_t index = 0; index < graph.commands.size(); ++index) {
+      const std::vector<ValueId>& outputs = graph.commands[index].outputs;
+      if (const auto step = steps.find({frame, index}); step != steps.end()) {
+        for (size_t output = 0; output < outputs.size(); ++output)
+          origins[index_of(outputs[output])].front().writer = Writer{step->second, output};
+        continue;
+      }
+      std::vector<Origin> merged;
+      std::unordered_set<ValueId> seen;
+      for (const ValueId input : graph.commands[index].inputs) {
+        std::ranges::copy_if(origins[index_of(input)], std::back_inserter(merged),
+                             [&](const Origin& origin) { return seen.insert(origin.value).second; });
+      }
+      for (const ValueId output : outputs) origins[index_of(output)] = merged;
     }
   }
-  const std::vector<bool> runs = commands_that_run(program);
-  for (size_t index = 0; index < graph.commands.size(); ++index) {
-    if (runs[index]) continue;
-    std::vector<Origin> merged;
-    std::unordered_set<ValueId> seen;
-    for (const ValueId input : graph.commands[index].inputs) {
-      std::ranges::copy_if(origins[index_of(input)], std::back_inserter(merged),
-                           [&](const Origin& origin) { return seen.insert(origin.value).second; });
-    }
-    for (const ValueId output : graph.commands[index].outputs) origins[index_of(output)] = merged;
-  }
-  return origins;
+  return all;
 }
 
 }  // namespace fg::engine

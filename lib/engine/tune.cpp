@@ -9,6 +9,9 @@
 
 #include "engine/profile.h"
 #include "engine/seeded_inputs.h"
+#include "engine/steps.h"
+#include "graph/outline.h"
+#include "graph/subgraphs.h"
 #include "planner/planner.h"
 
 namespace fg::engine {
@@ -23,47 +26,55 @@ constexpr double kLeastGain = 0.98;
 
 /// Plugins with the same body.
 struct Family {
-  std::vector<size_t> commands;
   std::vector<std::vector<int64_t>> schedules;
   std::vector<double> least_ms;
 };
 
-std::map<int32_t, Family> find_families(const Graph& graph, const kernel::Target& target) {
-  const planner::GraphDemands demands(graph, target);
-  std::map<int32_t, Family> families;
-  for (size_t index = 0; index < graph.commands.size(); ++index) {
-    const Plugin& plugin = *graph.commands[index].as<Plugin>();
-    Family& family = families[plugin.kernel];
-    family.commands.push_back(index);
-    if (family.commands.size() > 1) continue;
-    family.schedules = planner::promising_schedules(*plugin.body, target, kSchedules,
-                                                    demands.needs_of(graph.commands[index].outputs));
-    std::erase(family.schedules, plugin.schedule);
-    family.schedules.insert(family.schedules.begin(), plugin.schedule);
-    family.schedules.resize(std::min(family.schedules.size(), kSchedules));
-    family.least_ms.assign(family.schedules.size(), std::numeric_limits<double>::infinity());
-  }
+/// By the signature of the body.
+using Families = std::map<std::string, Family>;
+
+Families find_families(const Graph& graph, const kernel::Target& target) {
+  Families families;
+  transform_graphs(graph, [&](Graph part) {
+    const planner::GraphDemands demands(part, target);
+    for (const Command& command : part.commands) {
+      const auto* plugin = command.as<Plugin>();
+      if (plugin == nullptr || families.contains(signature(*plugin->body))) continue;
+      auto& [schedules, least_ms] = families[signature(*plugin->body)];
+      schedules =
+          planner::promising_schedules(*plugin->body, target, kSchedules, demands.needs_of(command.outputs));
+      std::erase(schedules, plugin->schedule);
+      schedules.insert(schedules.begin(), plugin->schedule);
+      schedules.resize(std::min(schedules.size(), kSchedules));
+      least_ms.assign(schedules.size(), std::numeric_limits<double>::infinity());
+    }
+    return part;
+  });
   return families;
 }
 
-void set_schedule(Graph& graph, const Family& family, size_t number) {
-  for (const size_t index : family.commands)
-    std::get<Plugin>(graph.commands[index].op).schedule = family.schedules[number];
+/// Gives each plugin the schedule of its family that has the number which `choose` returns.
+Graph with_schedules(Graph graph, const Families& families,
+                     const std::function<size_t(const Family&)>& choose) {
+  return transform_graphs(std::move(graph), [&](Graph part) {
+    for (Command& command : part.commands) {
+      auto* plugin = std::get_if<Plugin>(&command.op);
+      if (plugin == nullptr) continue;
+      const Family& family = families.at(signature(*plugin->body));
+      plugin->schedule = family.schedules[choose(family)];
+    }
+    return part;
+  });
 }
 
-/// Returns the total milliseconds of the steps of each family, keyed by its kernel number.
-std::map<int32_t, double> time_kernels(const Graph& graph, std::span<const Tensor> inputs,
-                                       const CompileOptions& options, int threads) {
+/// Returns the total milliseconds of the steps that have each body, by its signature.
+std::map<std::string, double> time_kernels(const Graph& graph, std::span<const Tensor> inputs,
+                                           const CompileOptions& options, int threads) {
   const Executable executable(plan_program(graph, options.target), options, threads);
-  const Program& program = executable.program();
   const std::vector<StepProfile> profiles = profile(executable, inputs, kRuns);
-  std::map<int32_t, double> times;
-  for (size_t step = 0; step < profiles.size(); ++step) {
-    // Planning keeps the indices of the graph's commands, but may append commands that copy outputs.
-    const size_t index = program.steps[step].command;
-    if (index < graph.commands.size())
-      times[graph.commands[index].as<Plugin>()->kernel] += profiles[step].median_ms;
-  }
+  std::map<std::string, double> times;
+  for (size_t step = 0; step < profiles.size(); ++step)
+    times[signature(body_of(executable.program(), step))] += profiles[step].median_ms;
   return times;
 }
 
@@ -73,23 +84,24 @@ Graph tune(Graph graph, const CompileOptions& options, const Tuning& tuning) {
   const auto& [threads, progress] = tuning;
   jit::require_runnable(options.machine);
   const std::vector<Tensor> inputs = bind_inputs(graph, with_seeded_inputs(graph, {}));
-  std::map<int32_t, Family> families = find_families(graph, options.target);
+  Families families = find_families(graph, options.target);
   constexpr size_t kRounds = kSchedules * kRepeats;
   for (size_t round = 0; round < kRounds; ++round) {
     if (progress)
       progress(fmt::format("tuning [{:=<{}}{:{}}] {} of {}", ">", round + 1, "", kRounds - round, round + 1,
                            kRounds));
-    for (const auto& [kernel, family] : families)
-      set_schedule(graph, family, round % kSchedules % family.schedules.size());
-    for (const auto& [kernel, ms] : time_kernels(graph, inputs, options, threads)) {
-      Family& family = families.at(kernel);
-      const size_t number = round % kSchedules % family.schedules.size();
+    const auto in_turn = [&](const Family& family) { return round % kSchedules % family.schedules.size(); };
+    for (const auto& [body, ms] :
+         time_kernels(with_schedules(graph, families, in_turn), inputs, options, threads)) {
+      if (!families.contains(body)) continue;
+      Family& family = families.at(body);
+      const size_t number = in_turn(family);
       family.least_ms[number] = std::min(family.least_ms[number], number == 0 ? kLeastGain * ms : ms);
     }
   }
-  for (const auto& [kernel, family] : families)
-    set_schedule(graph, family, std::ranges::min_element(family.least_ms) - family.least_ms.begin());
-  return graph;
+  return with_schedules(std::move(graph), families, [](const Family& family) {
+    return std::ranges::min_element(family.least_ms) - family.least_ms.begin();
+  });
 }
 
 }  // namespace fg::engine

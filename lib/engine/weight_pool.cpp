@@ -1,4 +1,5 @@
 #include "engine/weight_pool.h"
+#include "graph/subgraphs.h"
 
 #include <string_view>
 
@@ -12,11 +13,14 @@ std::string_view content(const Tensor& tensor) { return {tensor.as<char>().data(
 void WeightPool::share(Graph& graph) {
   const std::scoped_lock sharing(sharing_);
   std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
-  for (Value& value : graph.values) {
-    if (!value.constant) continue;
-    const std::shared_ptr<const Tensor> owner = intern(*value.constant);
-    value.constant = Tensor(value.type, {owner, owner->bytes().data()});
-  }
+  graph = transform_graphs(std::move(graph), [&](Graph part) {
+    for (Value& value : part.values) {
+      if (!value.constant) continue;
+      const std::shared_ptr<const Tensor> owner = intern(*value.constant);
+      value.constant = Tensor(value.type, {owner, owner->bytes().data()});
+    }
+    return part;
+  });
 }
 
 std::shared_ptr<const Tensor> WeightPool::intern(const Tensor& constant) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/infer.h"
+#include "graph/subgraphs.h"
 #include "support/error.h"
 
 namespace fg {
@@ -41,6 +42,14 @@ ValueId Builder::scalar(DType dtype, double number) { return constant(Tensor::sc
 ValueId Builder::add(Op op, std::vector<ValueId> inputs) {
   TensorType result = infer_type(*graph_, op, inputs);
   return append(std::move(op), std::move(inputs), std::move(result));
+}
+
+std::vector<ValueId> Builder::control(Op op, std::vector<ValueId> inputs) {
+  std::vector<ValueId> outputs;
+  for (const TensorType& type : infer_control_types(*graph_, op, inputs))
+    outputs.push_back(graph_->add({type}));
+  graph_->commands.push_back({std::move(op), std::move(inputs), outputs, sources_});
+  return outputs;
 }
 
 ValueId Builder::apply(Function function, std::vector<ValueId> operands) {
@@ -147,6 +156,12 @@ ValueId Builder::append(Op op, std::vector<ValueId> inputs, TensorType type) {
   const ValueId output = graph_->add({std::move(type)});
   graph_->commands.push_back({std::move(op), std::move(inputs), {output}, sources_});
   return output;
+}
+
+const Command* find_writer(const Graph& graph, ValueId value) {
+  const auto last_output = [](const Command& command) { return command.outputs.back(); };
+  const auto found = std::ranges::lower_bound(graph.commands, value, {}, last_output);
+  return found != graph.commands.end() && found->output() <= value ? &*found : nullptr;
 }
 
 }  // namespace fg

@@ -29,6 +29,8 @@ class Builder {
 
   /// Any command whose type follows from its operands: all but casts, rasters and plugins.
   ValueId add(Op op, std::vector<ValueId> inputs);
+  /// An If or a Loop.
+  std::vector<ValueId> control(Op op, std::vector<ValueId> inputs);
   ValueId apply(Function function, std::vector<ValueId> operands);
   ValueId cast(ValueId value, DType dtype);
 
@@ -46,5 +48,9 @@ class Builder {
   Graph* graph_;
   std::vector<std::string> sources_;
 };
+
+/// The command that writes a value, or null. It relies on a builder numbering values in the order of their
+/// commands.
+const Command* find_writer(const Graph& graph, ValueId value);
 
 }  // namespace fg

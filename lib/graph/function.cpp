@@ -11,6 +11,7 @@ constexpr int kPerLane = 200;
 
 constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {Function::Cast, "cast", 1, Accepts::Any, false, 1},
+    {Function::Reinterpret, "reinterpret", 1, Accepts::Words, false, 1},
     {Function::Neg, "neg", 1, Accepts::Numbers, false, 1},
     {Function::Abs, "abs", 1, Accepts::Numbers, false, 1},
     {Function::Sign, "sign", 1, Accepts::Numbers, false, 4},
@@ -63,6 +64,12 @@ static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function));
 }  // namespace
 
 const FunctionInfo& info(Function function) { return kFunctions.at(static_cast<size_t>(function)); }
+
+DType result_dtype(Function function, DType operands) {
+  if (function != Function::Reinterpret) return info(function).gives_bool ? DType::Bool : operands;
+  if (size_of(operands) == 4) return is_float(operands) ? DType::U32 : DType::F32;
+  return is_float(operands) ? DType::U64 : DType::F64;
+}
 
 std::optional<Function> parse_function(std::string_view name) {
   const auto* found = std::ranges::find(kFunctions, name, &FunctionInfo::name);

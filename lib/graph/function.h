@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include "support/dtype.h"
 
 namespace fg {
 
@@ -11,6 +12,7 @@ namespace fg {
 enum class Function : uint8_t {
   Cast,  ///< To the output's type. Float to integer truncates and saturates, NaN giving 0. To bool is `x !=
          ///< 0`.
+  Reinterpret,  ///< The same bits, between f32 and u32 or between f64 and u64.
   Neg,
   Abs,
   Sign,  ///< -1 or 1; zeros and NaN pass through.
@@ -59,7 +61,7 @@ enum class Function : uint8_t {
 };
 
 /// The operand types that a function takes. All operands have one type, but for Select's condition.
-enum class Accepts : uint8_t { Any, Numbers, Floats, Integers, Unsigned, Bits };
+enum class Accepts : uint8_t { Any, Numbers, Floats, Integers, Unsigned, Words, Bits };
 
 struct FunctionInfo {
   Function function;
@@ -72,6 +74,8 @@ struct FunctionInfo {
 };
 
 const FunctionInfo& info(Function function);
+/// For any function but a cast.
+DType result_dtype(Function function, DType operands);
 std::optional<Function> parse_function(std::string_view name);
 
 }  // namespace fg

@@ -2,8 +2,10 @@
 // with open sizes, those shapes are capacities; open_sizes.h explains that.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -135,7 +137,7 @@ struct Boundary {
 struct Graph;
 
 /// One fused kernel. The body alone defines its meaning: the body's inputs and outputs are the command's, in
-/// order. A body holds no plugins.
+/// order. A body holds no plugins or control commands.
 struct Plugin {
   /// Plugins whose bodies compute the same function have the same index.
   int32_t kernel = 0;
@@ -147,12 +149,56 @@ struct Plugin {
   bool operator==(const Plugin&) const = default;
 };
 
-using Op = std::variant<Elementwise, Raster, Reduce, Gather, Scatter, Scan, Sort, Matmul, Conv, Pool, Plugin>;
+// The next three are the control commands. The runtime carries them out, and they never join a kernel.
+
+/// (condition, the first branch's inputs.., the second's..): the outputs of the first branch if the
+/// condition, a bool of one element, is true, and else those of the second. The other branch does not run.
+struct If {
+  std::array<std::shared_ptr<const Graph>, 2> branches;
+
+  bool operator==(const If&) const = default;
+};
+
+/// Runs its body up to `count` times. The count, the step's index and the number of steps are each an
+/// `i64[]`.
+///
+///     command:  (count, carried.., captured..)  gives  (steps, carried.., stacked..)
+///     body:     (index, carried.., captured..)  gives  (carried.., one row of each stacked..)
+struct Loop {
+  std::shared_ptr<const Graph> body;
+  /// How many values each step hands to the next.
+  int64_t carried = 0;
+  /// The first axis of the stacked outputs. If there are any, the loop stops when they are full. The rows
+  /// that it does not reach are padding.
+  int64_t rows = 0;
+  /// Whether the first carried value is a bool of one element, without which no further step starts.
+  bool has_condition = false;
+
+  bool operator==(const Loop&) const = default;
+};
+
+/// Gives a symbol the value of its `i64[]` operand, which is also its result. It always runs, and stops the
+/// run if the value is outside the symbol's range. Only what comes after it may depend on the symbol.
+struct Measure {
+  int64_t symbol = 0;
+
+  bool operator==(const Measure&) const = default;
+};
+
+using Op = std::variant<Elementwise, Raster, Reduce, Gather, Scatter, Scan, Sort, Matmul, Conv, Pool, Plugin,
+                        If, Loop, Measure>;
+
+/// The branches of an If or the body of a Loop, and otherwise nothing.
+inline std::span<const std::shared_ptr<const Graph>> subgraphs_of(const Op& op) {
+  if (const auto* choice = std::get_if<If>(&op)) return choice->branches;
+  if (const auto* loop = std::get_if<Loop>(&op)) return {&loop->body, 1};
+  return {};
+}
 
 struct Command {
   Op op;
   std::vector<ValueId> inputs;
-  /// Only a plugin has more than one.
+  /// Only a plugin, an If or a Loop has more than one.
   std::vector<ValueId> outputs;
   /// The nodes of the source model that this command came from.
   std::vector<std::string> sources;
@@ -162,6 +208,7 @@ struct Command {
   const Kind* as() const {
     return std::get_if<Kind>(&op);
   }
+  bool is_control() const { return as<If>() != nullptr || as<Loop>() != nullptr || as<Measure>() != nullptr; }
   bool is_product() const { return as<Matmul>() != nullptr || as<Conv>() != nullptr; }
   bool widens() const {
     return (as<Matmul>() != nullptr && as<Matmul>()->widens) || (as<Conv>() != nullptr && as<Conv>()->widens);
@@ -187,13 +234,22 @@ struct Port {
   std::vector<Size> sizes;
 };
 
-/// A size that callers choose, from 1 to the capacity. It is the size of some axis of an input.
+/// A number that is known only when the graph runs.
 struct Symbol {
-  /// For people only.
+  enum class Kind : uint8_t {
+    Input,     ///< The size of some axis of an input, from 1 to the capacity.
+    Measured,  ///< A Measure command takes it from the data.
+    Seed,      ///< The run's seed for random numbers, from 0 to the capacity.
+  };
+
   std::string name;
   int64_t capacity = 1;
   /// A value that meets the graph's conditions, for tools that are given no sizes.
   int64_t example = 1;
+  Kind kind = Kind::Input;
+  int64_t least = 1;
+
+  Interval range() const { return {least, capacity}; }
 };
 
 struct Graph {
@@ -202,9 +258,9 @@ struct Graph {
   std::vector<Command> commands;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  /// The sizes in a plugin's body use the symbols of the graph around it.
+  /// Plugins' bodies and subgraphs have none of their own, and use those of the outermost graph.
   std::vector<Symbol> symbols;
-  /// The graph takes only symbols for which none of these is negative.
+  /// The graph takes only symbols for which none of these is negative. A subgraph's count only if it runs.
   std::vector<Size> conditions;
 
   const Value& operator[](ValueId id) const { return values[index_of(id)]; }

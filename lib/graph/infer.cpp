@@ -58,6 +58,9 @@ class Operands {
       case Accepts::Unsigned:
         expect(is_integer(dtype) && !is_signed_integer(dtype), "unsigned integers");
         break;
+      case Accepts::Words:
+        expect(size_of(dtype) >= 4 && !is_signed_integer(dtype), "f32, f64, u32 or u64");
+        break;
       case Accepts::Bits: expect(!is_float(dtype), "integers or bools"); break;
     }
     return dtype;
@@ -112,7 +115,7 @@ TensorType infer(const Elementwise& op, const Operands& operands) {
   for (int position = 1; position < function.arity; ++position) {
     if (operands[position].shape != shape) shape = operands.broadcast(shape, operands[position].shape);
   }
-  return {function.gives_bool ? DType::Bool : dtype, std::move(shape)};
+  return {result_dtype(op.function, dtype), std::move(shape)};
 }
 
 TensorType infer(const Reduce& op, const Operands& operands) {
@@ -268,6 +271,14 @@ TensorType infer(const Pool& op, const Operands& operands) {
 TensorType infer(const Raster&, const Operands&) { throw InternalError("a raster's type is stated"); }
 
 TensorType infer(const Plugin&, const Operands&) { throw InternalError("a plugin's types are its body's"); }
+TensorType infer(const If&, const Operands&) { throw InternalError("an if's types are its branches'"); }
+TensorType infer(const Loop&, const Operands&) { throw InternalError("a loop's types are its body's"); }
+
+TensorType infer(const Measure&, const Operands& operands) {
+  operands.expect_count(1);
+  if (operands[0] != TensorType{DType::I64, {}}) operands.refuse("it takes an i64 of rank 0");
+  return operands[0];
+}
 
 bool is_cast(const Op& op) {
   const auto* elementwise = std::get_if<Elementwise>(&op);

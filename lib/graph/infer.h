@@ -11,10 +11,10 @@ namespace fg {
 /// overflow.
 void check_shape(std::span<const int64_t> shape);
 
-/// The type of the result, for any op but a cast, a raster or a plugin, whose types are stated.
+/// The type of the result, for any op but a cast, a raster or one that holds a graph, whose types are stated.
 TensorType infer_type(const Graph& graph, const Op& op, std::span<const ValueId> inputs);
 
-/// Checks that the op, which is not a plugin, may give a result of this type.
+/// Checks that the op, which holds no graph, may give a result of this type.
 void check_result(const Graph& graph, const Op& op, std::span<const ValueId> inputs,
                   const TensorType& result);
 

@@ -19,6 +19,12 @@ inline constexpr int64_t kMaxWindowSize = int64_t{1} << 20;
 /// The positions in one window, over all of its axes.
 inline constexpr int64_t kMaxWindowElements = int64_t{1} << 30;
 
+/// Branches and loops inside each other.
+inline constexpr int64_t kMaxSubgraphNesting = 16;
+
+/// The largest seed for random numbers.
+inline constexpr int64_t kMaxSeed = (int64_t{1} << 62) - 1;
+
 /// Calls inside calls, in the text form.
 inline constexpr int64_t kMaxTextNesting = 100;
 

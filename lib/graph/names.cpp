@@ -38,6 +38,9 @@ std::string op_name(const Op& op) {
           [](const Conv&) { return std::string("conv"); },
           [](const Pool& pool) { return "pool_" + std::string(name_of(pool.reducer)); },
           [](const Plugin&) { return std::string("plugin"); },
+          [](const If&) { return std::string("if"); },
+          [](const Loop&) { return std::string("loop"); },
+          [](const Measure&) { return std::string("measure"); },
       },
       op);
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/remove_dead.h"
+#include "graph/subgraphs.h"
 #include "support/encode.h"
 
 namespace fg {
@@ -56,6 +57,7 @@ struct MeaningOnly {
     const auto& [kernel, body, schedule, boundaries] = plugin;
     return std::tie(*body);
   }
+  static const Graph& parts(const std::shared_ptr<const Graph>& subgraph) { return *subgraph; }
 };
 
 }  // namespace
@@ -126,6 +128,12 @@ Graph open_plugins(Graph graph, const std::function<bool(const Plugin&)>& opens)
   }
   for (Port& output : graph.outputs) replace(output.value);
   return remove_dead(std::move(graph));
+}
+
+Graph open_all_plugins(Graph graph) {
+  return transform_graphs(std::move(graph), [](Graph part) {
+    return open_plugins(std::move(part), [](const Plugin&) { return true; });
+  });
 }
 
 std::span<const Command> contents(const Command& command) {

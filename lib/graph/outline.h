@@ -21,6 +21,9 @@ void enclose(Graph& graph, size_t first, ValueId output);
 /// Inlines the body of each plugin for which `opens` returns true.
 Graph open_plugins(Graph graph, const std::function<bool(const Plugin&)>& opens);
 
+/// Inlines every plugin, in subgraphs too.
+Graph open_all_plugins(Graph graph);
+
 /// The commands of a plugin's body, or else the command itself.
 std::span<const Command> contents(const Command& command);
 

@@ -23,6 +23,9 @@ View broadcast_view(const Shape& from, const Shape& to);
 /// A view of the same elements in the same order, with adjacent axes merged where possible.
 View coalesced(const View& view);
 
+/// Whether the view walks through consecutive elements from the first on.
+inline bool is_dense(const View& view) { return coalesced(view) == coalesced(dense_view(view.shape)); }
+
 /// A rectangle of a raster's frame, from `origin` and of the view's shape, read from one input. A fill is a
 /// box that reads a one-element constant with strides of zero.
 struct Box {

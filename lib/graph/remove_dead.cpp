@@ -8,7 +8,8 @@ namespace fg {
 Graph remove_dead(Graph graph) {
   std::vector<bool> is_live(graph.values.size());
   const auto is_dead = [&](const Command& command) {
-    return std::ranges::none_of(command.outputs, [&](ValueId output) { return is_live[index_of(output)]; });
+    return command.as<Measure>() == nullptr &&
+           std::ranges::none_of(command.outputs, [&](ValueId output) { return is_live[index_of(output)]; });
   };
   for (const Port& port : graph.inputs) is_live[index_of(port.value)] = true;
   for (const Port& port : graph.outputs) is_live[index_of(port.value)] = true;

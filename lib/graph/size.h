@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,7 +33,9 @@ class Size {
 
   std::optional<int64_t> as_constant() const;
   std::optional<size_t> as_symbol() const;
-  bool depends_on(size_t symbol) const;
+  /// The symbols that it depends on.
+  std::set<size_t> symbols() const;
+  bool depends_on(size_t symbol) const { return symbols().contains(symbol); }
   /// The largest number that is known to divide every value. It is 0 for the constant 0.
   int64_t known_divisor() const;
 

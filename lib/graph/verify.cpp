@@ -7,6 +7,7 @@
 #include "graph/limits.h"
 #include "graph/names.h"
 #include "graph/open_sizes.h"
+#include "graph/subgraphs.h"
 #include "support/error.h"
 #include "support/quote.h"
 
@@ -33,30 +34,61 @@ void check_input_names(const Graph& graph) {
   }
 }
 
-void check_size_value(const Value& value, std::span<const Interval> symbols) {
-  if (value.type != TensorType{DType::I64, {}} && value.type.dtype != DType::Bool)
-    fail("a size is an i64 of rank 0 or a tensor of bool, not {}", to_string(value.type));
-  value.size->range(symbols);
-}
+/// What a graph shares with its subgraphs and its plugins' bodies.
+class Symbols {
+ public:
+  explicit Symbols(const Graph& graph) : ranges_(symbol_ranges(graph)) {
+    for (const Symbol& symbol : graph.symbols)
+      states_.push_back(symbol.kind == Symbol::Kind::Measured ? State::Unmeasured : State::Known);
+  }
 
-void check_port_sizes(const Graph& graph, const Port& port, std::span<const Interval> symbols) {
-  const auto fits = [&](const Size& size, int64_t capacity) { return size.range(symbols).high <= capacity; };
-  if (!port.sizes.empty() &&
-      (graph.symbols.empty() || !std::ranges::equal(port.sizes, graph.shape(port.value), fits)))
-    fail("its open sizes do not fit {}", to_string(graph.type(port.value)));
-}
+  bool empty() const { return ranges_.empty(); }
+  Interval range_of(const Size& size) const { return size.range(ranges_); }
 
-void check_symbols(const Graph& graph, std::span<const Interval> ranges) {
-  std::vector<bool> is_measured(graph.symbols.size());
-  for (const Port& port : graph.inputs) {
-    for (const Size& size : port.sizes) {
-      if (const std::optional<size_t> symbol = size.as_symbol()) is_measured[*symbol] = true;
+  /// The size must have a range.
+  void expect_known(const Size& size) const {
+    for (const size_t symbol : size.symbols()) {
+      if (states_[symbol] != State::Known) fail("symbol s{} is used where it has not been measured", symbol);
     }
   }
-  for (size_t index = 0; index < is_measured.size(); ++index) {
-    if (!is_measured[index]) fail("symbol s{} is not the size of any axis of an input", index);
+
+  void measure(int64_t symbol) {
+    if (symbol < 0 || symbol >= std::ssize(states_) || states_[symbol] != State::Unmeasured)
+      fail("s{} is not a symbol that is still to be measured", symbol);
+    states_[symbol] = State::Known;
   }
-  for (const Size& condition : graph.conditions) condition.range(ranges);
+
+  /// A symbol that is measured in a subgraph means nothing after it.
+  void forget(size_t symbol) { states_[symbol] = State::Forgotten; }
+
+ private:
+  enum class State : uint8_t { Unmeasured, Known, Forgotten };
+
+  std::vector<Interval> ranges_;
+  std::vector<State> states_;
+};
+
+void check_range(const Symbol& symbol) {
+  const bool is_seed = symbol.kind == Symbol::Kind::Seed;
+  const bool is_size = symbol.least >= 0 && symbol.capacity <= (is_seed ? kMaxSeed : kMaxElements);
+  const bool is_valid = symbol.kind == Symbol::Kind::Measured ? is_size || symbol.least == symbol.capacity
+                                                              : is_size && symbol.least == (is_seed ? 0 : 1);
+  if (!is_valid || symbol.capacity < symbol.least)
+    fail("symbol {} has the capacity {} and the least value {}", quote(symbol.name), symbol.capacity,
+         symbol.least);
+}
+
+void check_input_symbols(const Graph& graph) {
+  std::vector<bool> is_given(graph.symbols.size());
+  for (const Port& port : graph.inputs) {
+    for (const Size& size : port.sizes) {
+      if (const std::optional<size_t> symbol = size.as_symbol()) is_given[*symbol] = true;
+    }
+  }
+  for (size_t index = 0; index < is_given.size(); ++index) {
+    if (is_given[index] == (graph.symbols[index].kind == Symbol::Kind::Input)) continue;
+    fail("symbol s{} {} the size of any axis of an input", index, is_given[index] ? "cannot be" : "is not");
+  }
   if (!accepts(graph, example_values(graph)))
     fail("the symbols' examples do not meet the graph's conditions");
 }
@@ -64,8 +96,13 @@ void check_symbols(const Graph& graph, std::span<const Interval> ranges) {
 /// Walks one graph in order, tracking which values exist so far.
 class Verifier {
  public:
-  Verifier(const Graph& graph, std::span<const Interval> symbols, bool is_body)
-      : graph_(&graph), symbols_(symbols), is_body_(is_body), defined_(graph.values.size(), false) {}
+  /// `depth` counts the subgraphs that the graph is in.
+  Verifier(const Graph& graph, Symbols& symbols, bool is_body, int64_t depth)
+      : graph_(&graph),
+        symbols_(&symbols),
+        is_body_(is_body),
+        depth_(depth),
+        defined_(graph.values.size(), false) {}
 
   void run() {
     for (size_t index = 0; index < graph_->values.size(); ++index) {
@@ -76,7 +113,7 @@ class Verifier {
       in_context([&] { return "input " + quote(port.name); },
                  [&] {
                    define(port.value);
-                   check_port_sizes(*graph_, port, symbols_);
+                   check_port_sizes(port);
                  });
     }
     for (size_t index = 0; index < graph_->commands.size(); ++index) {
@@ -88,13 +125,20 @@ class Verifier {
       in_context([&] { return "output " + quote(port.name); },
                  [&] {
                    use(port.value);
-                   check_port_sizes(*graph_, port, symbols_);
+                   check_port_sizes(port);
                  });
     }
     if (graph_->outputs.empty()) fail("the graph has no outputs");
     if (const auto orphan = std::find(defined_.begin(), defined_.end(), false); orphan != defined_.end()) {
       fail("{} is not an input, a constant or the output of a command",
            value_label(static_cast<ValueId>(orphan - defined_.begin())));
+    }
+    for (const Size& condition : graph_->conditions) {
+      symbols_->range_of(condition);
+      symbols_->expect_known(condition);
+    }
+    for (const Command& command : graph_->commands) {
+      if (const auto* measure = command.as<Measure>()) symbols_->forget(measure->symbol);
     }
   }
 
@@ -108,12 +152,24 @@ class Verifier {
     const Value& value = (*graph_)[id];
     check_shape(value.type.shape);
     if (value.size) {
-      check_size_value(value, symbols_);
+      if (value.type != TensorType{DType::I64, {}} && value.type.dtype != DType::Bool)
+        fail("a size is an i64 of rank 0 or a tensor of bool, not {}", to_string(value.type));
+      symbols_->range_of(*value.size);
       define(id);
     }
     if (!value.constant) return;
     check_constant(*value.constant, value.type);
     define(id);
+  }
+
+  void check_port_sizes(const Port& port) const {
+    const auto fits = [&](const Size& size, int64_t capacity) {
+      return symbols_->range_of(size).high <= capacity;
+    };
+    if (!port.sizes.empty() &&
+        (symbols_->empty() || !std::ranges::equal(port.sizes, graph_->shape(port.value), fits)))
+      fail("its open sizes do not fit {}", to_string(graph_->type(port.value)));
+    for (const Size& size : port.sizes) symbols_->expect_known(size);
   }
 
   void check_id(ValueId id) const {
@@ -134,17 +190,18 @@ class Verifier {
       fail("{} is read before it is written: a command is missing, out of order or in a cycle",
            value_label(id));
     }
+    if (const std::optional<Size>& size = (*graph_)[id].size) symbols_->expect_known(*size);
   }
 
   void check_command(const Command& command) {
     for (const ValueId input : command.inputs) use(input);
     for (const ValueId output : command.outputs) define(output);
-    if (const auto* plugin = command.as<Plugin>()) {
-      check_plugin(*plugin, command);
-      return;
-    }
+    if (is_body_ && command.is_control()) fail("a body holds no control commands");
+    if (const auto* plugin = command.as<Plugin>()) return check_plugin(*plugin, command);
+    if (!subgraphs_of(command.op).empty()) return check_subgraphs(command);
     if (command.outputs.size() != 1) fail("it has {} outputs, not one", command.outputs.size());
     check_result(*graph_, command.op, command.inputs, graph_->type(command.output()));
+    if (const auto* measure = command.as<Measure>()) symbols_->measure(measure->symbol);
   }
 
   void check_plugin(const Plugin& plugin, const Command& command) {
@@ -154,14 +211,29 @@ class Verifier {
     if (!body.symbols.empty() || !body.conditions.empty())
       fail("a body has no symbols or conditions of its own");
     if (verified_bodies_.insert(&body).second) {
-      in_context("in its body", [&] { Verifier(body, symbols_, true).run(); });
+      in_context("in its body", [&] { Verifier(body, *symbols_, true, depth_).run(); });
     }
     check_signature(*graph_, plugin, command);
   }
 
+  void check_subgraphs(const Command& command) {
+    if (depth_ == kMaxSubgraphNesting)
+      fail("subgraphs are nested over the limit of {} deep", kMaxSubgraphNesting);
+    for (const auto& subgraph : subgraphs_of(command.op)) {
+      if (subgraph == nullptr) fail("it lacks a subgraph");
+      if (!subgraph->symbols.empty()) fail("a subgraph has no symbols of its own");
+      in_context("in its subgraph", [&] { Verifier(*subgraph, *symbols_, false, depth_ + 1).run(); });
+    }
+    const auto type_of = [&](ValueId value) { return graph_->type(value); };
+    if (!std::ranges::equal(command.outputs, infer_control_types(*graph_, command.op, command.inputs), {},
+                            type_of))
+      fail("its outputs do not have the types that its subgraphs give");
+  }
+
   const Graph* graph_;
-  std::span<const Interval> symbols_;
+  Symbols* symbols_;
   bool is_body_;
+  int64_t depth_;
   std::vector<bool> defined_;
   std::unordered_set<const Graph*> verified_bodies_;
 };
@@ -169,13 +241,10 @@ class Verifier {
 }  // namespace
 
 void verify(const Graph& graph) {
-  for (const Symbol& symbol : graph.symbols) {
-    if (symbol.capacity < 1 || symbol.capacity > kMaxElements)
-      fail("symbol {} has the capacity {}", quote(symbol.name), symbol.capacity);
-  }
-  const std::vector<Interval> ranges = symbol_ranges(graph);
-  Verifier(graph, ranges, false).run();
-  check_symbols(graph, ranges);
+  std::ranges::for_each(graph.symbols, check_range);
+  Symbols symbols(graph);
+  Verifier(graph, symbols, false, 0).run();
+  check_input_symbols(graph);
   check_input_names(graph);
 }
 

@@ -27,9 +27,20 @@ double work_of(const Graph& graph, const Command& command) {
   return output;
 }
 
+bool is_seed(const Size& size, std::span<const Symbol> symbols) {
+  return size.as_symbol() && symbols[*size.as_symbol()].kind == Symbol::Kind::Seed;
+}
+
 }  // namespace
 
-void Evaluator::offer(ValueId input, Tensor example) { examples_.emplace(input, std::move(example)); }
+void Evaluator::offer(ValueId input, Tensor example, bool is_preferred) {
+  examples_.emplace(input, std::move(example));
+  if (is_preferred) preferred_.insert(input);
+}
+
+void Evaluator::forget_sizes() {
+  std::erase_if(known_, [&](const auto& entry) { return origins(entry.first).sizes; });
+}
 
 Tensor Evaluator::evaluate(ValueId value) {
   index_new_commands();
@@ -60,24 +71,30 @@ Tensor Evaluator::evaluate(ValueId value) {
 }
 
 void Evaluator::index_new_commands() {
-  for (size_t i = writers_.size(); i < graph_->commands.size(); ++i) {
-    const Command& command = graph_->commands[i];
-    writers_.emplace(command.output(), i);
+  for (; commands_indexed_ < graph_->commands.size(); ++commands_indexed_) {
+    const Command& command = graph_->commands[commands_indexed_];
+    if (command.is_control()) continue;
+    writers_.emplace(command.output(), commands_indexed_);
     Origins all;
     for (const ValueId input : command.inputs) {
-      const Origins one = origins_.contains(input) ? origins_.at(input) : origins_of_leaf((*graph_)[input]);
-      all = {all.sizes || one.sizes, all.inputs || one.inputs};
+      const Origins one = origins_.contains(input) ? origins_.at(input) : origins_of_leaf(input);
+      all = {all.sizes || one.sizes, all.measured || one.measured, all.inputs || one.inputs,
+             all.data || one.data};
     }
     origins_.emplace(command.output(), all);
   }
 }
 
-Evaluator::Origins Evaluator::origins_of_leaf(const Value& value) {
-  return {.sizes = value.size.has_value(), .inputs = !value.size && !value.constant};
+Evaluator::Origins Evaluator::origins_of_leaf(ValueId value) const {
+  const Value& entry = (*graph_)[value];
+  if (entry.constant) return {};
+  if (entry.size && !is_seed(*entry.size, graph_->symbols))
+    return {.sizes = true, .measured = tracer_->is_measured(*entry.size)};
+  return {.inputs = true, .data = !preferred_.contains(value)};
 }
 
 Evaluator::Origins Evaluator::origins(ValueId value) {
-  return writer(value) != nullptr ? origins_.at(value) : origins_of_leaf((*graph_)[value]);
+  return writer(value) != nullptr ? origins_.at(value) : origins_of_leaf(value);
 }
 
 const Command* Evaluator::writer(ValueId value) {
@@ -88,9 +105,10 @@ const Command* Evaluator::writer(ValueId value) {
 Tensor Evaluator::leaf(ValueId value) {
   Value& entry = graph_->values[index_of(value)];
   if (entry.constant) return *entry.constant;
+  if (entry.size && is_seed(*entry.size, graph_->symbols)) fail("it depends on random numbers");
   if (entry.size) return constant_for_size(entry.type, tracer_->decide(*entry.size));
   const auto port = std::ranges::find(graph_->inputs, value, &Port::value);
-  ensure(port != graph_->inputs.end(), "a value is a constant, an input or a command's output");
+  if (port == graph_->inputs.end()) fail("it depends on what a branch or a loop computes");
   if (!examples_.contains(value)) {
     fail("it depends on the data in input {}; if that never changes, freeze it with --const NAME=FILE",
          quote(port->name));

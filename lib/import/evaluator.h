@@ -12,25 +12,36 @@ class Evaluator {
   explicit Evaluator(Tracer& tracer) : tracer_(&tracer), graph_(&tracer.graph()) {}
 
   /// Lets an input be frozen to `example`, should a needed value depend on it.
-  void offer(ValueId input, Tensor example);
+  /// With `is_preferred`, a size that depends on it is settled by freezing too, and not by measuring.
+  void offer(ValueId input, Tensor example, bool is_preferred);
 
   /// An Error says which input stands in the way, or that the value takes too much work.
   /// A value that depends on open sizes ties the graph to the example's.
   Tensor evaluate(ValueId value);
 
-  /// Null for an input, a constant or a size. It is valid until a command is added.
+  /// Null for an input, a constant, a size or the output of a control command. It is valid until a command is
+  /// added.
   const Command* writer(ValueId value);
-  bool depends_on_sizes(ValueId value) { return origins(value).sizes; }
-  bool depends_on_inputs(ValueId value) { return origins(value).inputs; }
-
- private:
+  /// What a value is computed from, besides constants.
   struct Origins {
     bool sizes = false;
+    /// Whether some of those sizes are measured.
+    bool measured = false;
+    /// Anything else: inputs, random numbers, and the values of branches and loops.
     bool inputs = false;
-  };
+    /// Whether some of those should not be frozen.
+    bool data = false;
 
-  static Origins origins_of_leaf(const Value& value);
+    bool is_constant() const { return !sizes && !inputs; }
+  };
   Origins origins(ValueId value);
+
+  /// Drops what was worked out for the example's sizes, since the conditions for that end with their
+  /// subgraph.
+  void forget_sizes();
+
+ private:
+  Origins origins_of_leaf(ValueId value) const;
   void index_new_commands();
   Tensor leaf(ValueId value);
   Tensor run(const Command& command);
@@ -38,12 +49,14 @@ class Evaluator {
   Tracer* tracer_;
   Graph* graph_;
   std::unordered_map<ValueId, Tensor> examples_;
+  std::set<ValueId> preferred_;
   std::unordered_map<ValueId, Tensor> known_;
   /// For each output of the commands seen so far, the command's place.
   std::unordered_map<ValueId, size_t> writers_;
   std::unordered_map<ValueId, Origins> origins_;
   /// For a value that cannot be computed, the reason, so that no walk is repeated.
   std::unordered_map<ValueId, std::string> obstacles_;
+  size_t commands_indexed_ = 0;
   int64_t elements_computed_ = 0;
 };
 

@@ -3,18 +3,9 @@
 #include <algorithm>
 
 namespace fg::importer {
-namespace {
-
-/// The command that writes a value, or null. A builder numbers values in the order of their commands.
-const Command* producer(const Graph& graph, ValueId value) {
-  const auto found = std::ranges::lower_bound(graph.commands, value, {}, &Command::output);
-  return found != graph.commands.end() && found->output() == value ? &*found : nullptr;
-}
-
-}  // namespace
 
 std::optional<ValueId> half_source(const Graph& graph, ValueId value) {
-  const Command* command = producer(graph, value);
+  const Command* command = find_writer(graph, value);
   if (command == nullptr || command->op != Op(Elementwise{Function::Cast})) return std::nullopt;
   const ValueId source = command->inputs.front();
   const bool widens = is_half(graph.type(source).dtype) && graph.type(value).dtype == DType::F32;
@@ -23,7 +14,7 @@ std::optional<ValueId> half_source(const Graph& graph, ValueId value) {
 
 std::optional<ValueId> half_table(Builder& builder, ValueId table) {
   const Graph& graph = builder.graph();
-  const Command* command = producer(graph, table);
+  const Command* command = find_writer(graph, table);
   if (command == nullptr || command->as<Raster>() == nullptr || command->inputs.size() != 1) {
     return half_source(graph, table);
   }

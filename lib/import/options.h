@@ -17,11 +17,17 @@ struct ImportOptions {
   std::map<std::string, int64_t> dims;
   /// Inputs to freeze, by name. They are not inputs of the graph.
   std::map<std::string, Tensor> constants;
-  /// Values that the inputs are about to take, by name. They supply shapes. One that decides the shape of
-  /// another value is frozen, and is then not an input of the graph.
+  /// Values that the inputs are about to take, by name. They supply shapes. One that must be known at
+  /// compile time is frozen, and is then not an input of the graph.
   std::map<std::string, Tensor> examples;
   /// Values to give in place of the model's outputs. Only the nodes and inputs that they need are imported.
   std::vector<std::string> outputs;
+  /// Values that the graph should take for sizes that come from the data, by the names of their symbols. The
+  /// others are guessed.
+  std::map<std::string, int64_t> data_sizes;
+  /// If set, an import that fails for its guesses tells this function why, and gives a probe: a graph that
+  /// only measures the sizes, and always stops. Its runs find what the next import needs.
+  std::function<void(const std::string& reason)> on_probe;
 
   /// Leaves open the axes that the model does and the options above do not fix. The graph then takes the
   /// examples' shapes and many others.

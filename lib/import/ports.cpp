@@ -4,6 +4,12 @@
 
 namespace fg::importer {
 
+namespace {
+
+constexpr int64_t kLongestShape = 2 * kMaxRank;
+
+}  // namespace
+
 Term add_input(const std::string& name, DType dtype, const Sizes& sizes, const ImportOptions& options,
                Tracer& builder, Evaluator& evaluator) {
   const Layout layout = layout_of(sizes);
@@ -13,7 +19,12 @@ Term add_input(const std::string& name, DType dtype, const Sizes& sizes, const I
   const Term input{&builder, builder.input(name, type)};
   builder.set_layout(input.id, layout);
   if (input.is_open()) builder.graph().inputs.back().sizes = sizes;
-  if (options.examples.contains(name)) evaluator.offer(input.id, options.examples.at(name));
+  if (options.examples.contains(name)) {
+    // A graph of fixed shapes is made for just these inputs, so it may as well know the few that give it
+    // sizes.
+    const bool is_preferred = !options.open_sizes && type.elements() <= (is_float(dtype) ? 1 : kLongestShape);
+    evaluator.offer(input.id, options.examples.at(name), is_preferred);
+  }
   return input;
 }
 

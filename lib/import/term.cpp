@@ -13,6 +13,7 @@ namespace fg::importer {
 namespace {
 
 constexpr int64_t kMaxTableSize = int64_t{1} << 24;
+constexpr int64_t kIotaRow = 1024;
 constexpr int64_t kMaxUnrolling = int64_t{1} << 14;
 ValueId converted(Term x, DType dtype) {
   const ValueId result = x.builder->cast(x.id, dtype);
@@ -93,6 +94,14 @@ Sizes chained(std::initializer_list<Sizes> parts) {
   return whole;
 }
 
+void expect_shape(Term x, const Sizes& shape, std::string_view role) {
+  Tracer& tracer = *x.builder;
+  const auto is_equal = [&](const Size& a, const Size& b) { return tracer.is_made_equal(a, b); };
+  if (!std::ranges::equal(x.lengths(), shape, is_equal))
+    fail("{} must have shape {}, not {}", role, to_string(tracer.example(shape)),
+         to_string(tracer.example(x.lengths())));
+}
+
 int64_t checked_sum(int64_t a, int64_t b) {
   int64_t total = 0;
   if (__builtin_add_overflow(a, b, &total)) fail("the sum of the sizes {} and {} is too large", a, b);
@@ -127,8 +136,18 @@ Term integers(Tracer& builder, const std::vector<int64_t>& numbers) {
 
 Term iota(Tracer& builder, const Size& count) {
   const int64_t capacity = builder.capacity(count);
-  check_table_size(capacity);
-  const Term table = integers(builder, axis_range(0, capacity));
+  const auto short_table = [&](int64_t length) {
+    check_table_size(length);
+    return integers(builder, axis_range(0, length));
+  };
+  // A long one is the sums of two short ones, which a kernel computes as fast as it would load them.
+  const int64_t rows = divide_up(capacity, kIotaRow);
+  const Term table = rows <= kIotaRow / 16
+                         ? short_table(capacity)
+                         : slice(reshape(unsqueeze(short_table(rows) * static_cast<double>(kIotaRow), 1) +
+                                             short_table(kIotaRow),
+                                         {rows * kIotaRow}),
+                                 0, 0, capacity);
   // A constant is never open, so that code which finds one can read all of it.
   return count.as_constant() ? table : slice(table, 0, 0, count);
 }

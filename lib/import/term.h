@@ -63,6 +63,9 @@ Shape joined(std::initializer_list<Shape> parts);
 Sizes lengths(Term x, int64_t first, int64_t end);
 Sizes chained(std::initializer_list<Sizes> parts);
 
+/// Throws an Error that calls the term by its `role`, as in "the bias".
+void expect_shape(Term x, const Sizes& shape, std::string_view role);
+
 /// Sizes from a model may be any number, so arithmetic on them gives an Error where it would overflow.
 int64_t checked_sum(int64_t a, int64_t b);
 int64_t checked_product(const Shape& factors);
@@ -118,11 +121,17 @@ Term reduce(Reducer reducer, Term x, Axes axes);
 Term sum(Term x, const Axes& axes);
 Term matmul(Term a, Term b, Matmul form = {});
 Term gather(Term data, Term indices, int64_t axis);
+/// The indices, as i64, with negative ones counted from the end of an axis of that size. One that is out of
+/// range becomes `outside`.
+Term checked_indices(Term indices, const Size& size, int64_t outside);
+/// For indices that may not count from the end: a negative one becomes `size`, and so is out of range.
+Term refusing_negatives(Term indices, const Size& size);
 /// Of a channels-last image, with filters of `[window.., channels / groups, outputs]`.
 Term conv(Term image, Term filters, const Conv& form);
 Term pool(Term image, const Pool& form);
 Term scan(Term x, const Scan& form);
-Term sort(Term x, const Sort& form);
+/// The positions of the first `count` elements along the axis, once they are in order.
+Term sort(Term x, int64_t axis, const Size& count, bool descending = false);
 Term scatter(const Scatter& form, Term data, Term indices, Term updates);
 
 // The functions that move data append nothing where they would change nothing.

@@ -1,5 +1,6 @@
 // The terms that move data.
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "graph/infer.h"
@@ -12,6 +13,9 @@ namespace {
 
 /// Each box becomes a loop nest of its own, so past a few a gather makes the smaller kernel.
 constexpr size_t kMaxRuns = 4;
+
+/// Appending an open piece passes over all those before it, so more than a few are joined at once.
+constexpr int64_t kMostAppended = 3;
 
 /// Positions that are evenly spaced.
 struct Run {
@@ -65,7 +69,7 @@ Term slice_open(Term x, int64_t axis, const Size& start, const Size& count, int6
   Tracer& tracer = *x.builder;
   x = compacted(x, axis);
   const Size kept = tracer.settled(count);
-  if (kept != 0) {
+  if (kept != 0 && !tracer.has_count(kept)) {
     for (const Size& end : {start, start + (kept - 1) * step}) {
       if (tracer.is_less(end, 0) || !tracer.is_less(end, x.length(axis))) fail("a slice leaves its axis");
     }
@@ -99,6 +103,40 @@ Term append_open(Term a, Term b, int64_t axis) {
   return select(along(is_first, axis, a.rank()), lengthened, shifted);
 }
 
+/// Joins many terms whose other axes are unified. They lie side by side with their padding, and one gather
+/// then skips the gaps.
+Term join_with_gaps(const std::vector<Term>& pieces, int64_t axis) {
+  Tracer& tracer = *pieces.front().builder;
+  std::vector<ValueId> ids;
+  Sizes lengths;
+  Shape rooms;
+  std::string key;
+  for (const Term piece : pieces) {
+    ids.push_back(masked(piece, axis, scalar(piece, 0)).id);
+    lengths.push_back(piece.length(axis));
+    rooms.push_back(tracer.capacity(lengths.back()));
+    key += to_string(lengths.back()) + "+";
+  }
+  const Term counts = numbers(tracer, lengths);
+  Layout layout = pieces.front().layout();
+  const int64_t room = std::accumulate(rooms.begin(), rooms.end(), int64_t{0});
+  layout[axis] = {room};
+  // A long sum of counts becomes one symbol, since later expressions would each repeat it.
+  const Size total =
+      std::ranges::any_of(lengths, [&](const Size& size) { return tracer.has_count(size); })
+          ? tracer.measured_once(key,
+                                 [&] {
+                                   return tracer.measure(reshape(sum(counts, {0}), {}).id,
+                                                         tracer.propose({Guess::Kind::Count, room, room}));
+                                 })
+          : std::accumulate(lengths.begin(), lengths.end(), Size());
+  const Term positions = unsqueeze(iota(tracer, total), 0);
+  const Term is_past = unsqueeze(scan(counts, {}), 1) <= positions;
+  const Term gaps = sum(select(is_past, unsqueeze(integers(tracer, rooms) - counts, 1), 0.0), {0});
+  return pick(with_layout(pieces.front(), tracer.concat(ids, axis), layout), axis,
+              reshape(positions + gaps, {total}));
+}
+
 Term concat_open(std::vector<Term> pieces, int64_t axis) {
   for (Term& piece : pieces) {
     if (piece.rank() != pieces.front().rank()) fail("the pieces of a concat differ in rank");
@@ -111,6 +149,8 @@ Term concat_open(std::vector<Term> pieces, int64_t axis) {
       if (other != axis) unify(pieces.front(), other, piece, other);
     }
   }
+  if (std::ranges::count_if(pieces, [&](Term piece) { return is_open(piece, axis); }) > kMostAppended)
+    return join_with_gaps(pieces, axis);
   // The pieces up to the first that is open on the axis are side by side in memory.
   std::vector<ValueId> ids;
   Size length;

@@ -56,20 +56,11 @@ Layout prepare_window(Term& image, const Window& window, Reducer reducer) {
   return layout;
 }
 
-/// The indices as positions in the padded axis. One that is out of range becomes the capacity, which is too.
-Term check_against_open_size(Term indices, Term data, int64_t axis) {
-  Tracer& tracer = *data.builder;
-  const Term size = number(tracer, data.length(axis));
-  const Term given = cast(indices, DType::I64);
-  const Term index = select(given < 0.0, given + size, given);
-  return select((0.0 <= index) & (index < size), index, number(tracer, tracer.shape(data.id)[axis]));
-}
-
 Term gather_open(Term data, Term indices, int64_t axis) {
   if (data.rank() != indices.rank() || !is_integer(indices.dtype())) fail("the indices do not suit the data");
   if (is_open(data, axis)) {
     data = compacted(data, axis);
-    indices = check_against_open_size(indices, data, axis);
+    indices = checked_indices(indices, data.length(axis), data.builder->shape(data.id)[axis]);
   }
   Layout layout;
   for (int64_t other = 0; other < data.rank(); ++other) {
@@ -83,6 +74,18 @@ Term gather_open(Term data, Term indices, int64_t axis) {
 }
 
 }  // namespace
+
+Term checked_indices(Term indices, const Size& size, int64_t outside) {
+  Tracer& tracer = *indices.builder;
+  const Term length = number(tracer, size);
+  const Term given = cast(indices, DType::I64);
+  const Term index = select(given < 0.0, given + length, given);
+  return select((0.0 <= index) & (index < length), index, number(tracer, outside));
+}
+
+Term refusing_negatives(Term indices, const Size& size) {
+  return select(indices < 0.0, number(*indices.builder, size), indices);
+}
 
 Term reduce(Reducer reducer, Term x, Axes axes) {
   axes = resolve_axes(axes, x.rank());
@@ -151,8 +154,11 @@ Term scan(Term x, const Scan& form) {
   return with_layout(x, x.builder->add(form, {x.id}), x.layout());
 }
 
-Term sort(Term x, const Sort& form) {
-  if (x.is_open() && x.builder->is_less(x.length(form.axis), form.count)) fail("the axis is too short");
+Term sort(Term x, int64_t axis, const Size& count, bool descending) {
+  Tracer& tracer = *x.builder;
+  if (tracer.is_less(count, 0) || tracer.is_less(x.length(axis), count))
+    fail("the count {} must be from 0 to {}", tracer.example(count), tracer.example(x.length(axis)));
+  const Sort form{axis, std::min(tracer.capacity(count), tracer.capacity(x.length(axis))), descending};
   x = with_padding_unread(compacted(x, form.axis));
   if (is_open(x, form.axis)) {
     // The padding must come last. NaN is the largest float, and equal elements keep their order.
@@ -161,13 +167,34 @@ Term sort(Term x, const Sort& form) {
     x = masked(x, form.axis, takes_nan ? scalar(x, std::numeric_limits<double>::quiet_NaN()) : last);
   }
   Layout layout = x.layout();
-  layout[form.axis] = {form.count};
+  layout[form.axis] = {count};
   return with_layout(x, x.builder->add(form, {x.id}), layout);
 }
 
 Term scatter(const Scatter& form, Term data, Term indices, Term updates) {
-  for (const Term operand : {data, indices, updates}) fix_sizes(operand);
-  return data.with(data.builder->add(form, {data.id, indices.id, updates.id}));
+  Tracer& tracer = *data.builder;
+  if (!data.is_open() && !indices.is_open() && !updates.is_open())
+    return data.with(tracer.add(form, {data.id, indices.id, updates.id}));
+  if (data.rank() != indices.rank() || data.rank() != updates.rank() || !is_integer(indices.dtype()))
+    fail("the indices and the updates do not suit the data");
+  data = compacted(data, form.axis);
+  for (int64_t axis = 0; axis < data.rank(); ++axis) {
+    const auto adopt = [&](Term& term, Term other) {
+      tracer.expect_equal(term.length(axis), other.length(axis));
+      term = with_parts(term, axis, other.layout()[axis]);
+    };
+    if (axis == form.axis) updates = compacted(updates, axis);
+    if (axis != form.axis) adopt(updates, data);
+    if (axis == form.axis || indices.length(axis) != 1) adopt(indices, updates);
+  }
+  // The updates in the padding go to a spare slot after the data, and an index out of range lies beyond that.
+  Shape room = tracer.shape(data.id);
+  const int64_t spare = room[form.axis]++;
+  indices = checked_indices(indices, data.length(form.axis), spare + 1);
+  for (int64_t axis = 0; axis < data.rank(); ++axis) indices = masked(indices, axis, number(tracer, spare));
+  const ValueId target = resized(tracer, with_padding_unread(data).id, room);
+  return with_layout(data, tracer.add(form, {target, indices.id, with_padding_unread(updates).id}),
+                     data.layout());
 }
 
 }  // namespace fg::importer

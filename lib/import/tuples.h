@@ -6,7 +6,7 @@
 namespace fg::importer {
 
 /// For `tuples` of shape [batch, count, depth], the place of each in a dense block of `shape`.
-Term flat_positions(Term tuples, const Shape& shape);
+Term flat_positions(Term tuples, const Sizes& shape);
 
 Term scatter_at_tuples(Term data, Term indices, Term updates, std::optional<Reducer> reducer);
 

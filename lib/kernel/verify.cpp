@@ -19,8 +19,7 @@ bool has_type_of_function(Function function, std::span<const DType> operands, DT
     return operands[0] == DType::Bool && operands[1] == from && result == from;
   if (function == Function::Cast)
     return from == DType::F32 || result == DType::F32 || (!is_half(from) && !is_half(result));
-  return !is_half(from) && operands.front() == from &&
-         result == (info(function).gives_bool ? DType::Bool : from);
+  return !is_half(from) && operands.front() == from && result == result_dtype(function, from);
 }
 
 bool has_right_types(const Expression& expression, std::span<const DType> operands) {

@@ -16,9 +16,15 @@ std::string_view code_of(Reason reason) {
     case Reason::Cycle: return "cycle";
     case Reason::WrittenInPlace: return "written-in-place";
     case Reason::ChoosesBranch: return "chooses-branch";
+    case Reason::ControlFlow: return "control-flow";
     case Reason::FusionDisabled: return "fusion-disabled";
   }
   throw InternalError("unknown reason");
+}
+
+Refusal control_flow_refusal() {
+  return {Reason::ControlFlow,
+          "A branch, a loop or the measuring of a size comes between kernels, and never in one."};
 }
 
 }  // namespace fg::planner

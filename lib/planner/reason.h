@@ -18,6 +18,7 @@ enum class Reason : uint8_t {
   Cycle,
   WrittenInPlace,
   ChoosesBranch,
+  ControlFlow,
   FusionDisabled,
 };
 
@@ -28,5 +29,8 @@ struct Refusal {
   /// One sentence.
   std::string detail;
 };
+
+/// For a value that a control command reads or writes.
+Refusal control_flow_refusal();
 
 }  // namespace fg::planner

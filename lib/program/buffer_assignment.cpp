@@ -60,15 +60,13 @@ class BufferAssigner {
     int64_t offset = 0;
   };
 
-  bool is_dense(ValueId value) const {
-    return coalesced(assignment_.layouts[index_of(value)]) == coalesced(dense_view(graph_.shape(value)));
-  }
-
   /// Tries to make the producers of the operands of a concat or a reshape write directly into its result.
   /// This fails if a kernel that writes or reads an operand cannot handle the new strides.
   bool write_in_place(const Command& command) {
     const Raster* raster = only_raster(command);
-    if (!is_concat_of_results(graph_, uses_, command) || !is_dense(command.output())) return false;
+    if (!is_concat_of_results(graph_, uses_, command) ||
+        !is_dense(assignment_.layouts[index_of(command.output())]))
+      return false;
     if (std::ranges::any_of(command.inputs,
                             [&](ValueId value) { return hosts_[index_of(value)].has_value(); }))
       return false;
@@ -99,7 +97,8 @@ class BufferAssigner {
     const Raster* raster = only_raster(command);
     if (raster == nullptr || !is_contiguous(*raster)) return false;
     const ValueId source = command.inputs[raster->boxes[0].input];
-    if (uses_.is_output(command.output()) || hosts_[index_of(command.output())] || !is_dense(source))
+    if (uses_.is_output(command.output()) || hosts_[index_of(command.output())] ||
+        !is_dense(assignment_.layouts[index_of(source)]))
       return false;
     hosts_[index_of(command.output())] = {source, raster->boxes[0].view.offset};
     return true;
@@ -117,8 +116,7 @@ class BufferAssigner {
     return result;
   }
 
-  /// Returns a lifetime for each value, then one for each command's shared scratch memory, and last one for
-  /// the symbols.
+  /// Returns a lifetime for each value, and then one for each command's shared scratch memory.
   std::vector<planner::Lifetime> lifetimes(const std::vector<fg_location>& homes) {
     std::vector<planner::Lifetime> result(graph_.values.size());
     for (size_t index = 0; index < graph_.commands.size(); ++index) {
@@ -144,7 +142,6 @@ class BufferAssigner {
       if (!input.sizes.empty()) lifetime = {graph_.type(input.value).bytes(), 0, lifetime.last};
     }
     for (const Port& output : graph_.outputs) result[index_of(output.value)].last = end;
-    result.push_back({std::ssize(graph_.symbols) * size_of(DType::I64), 0, end});
     return result;
   }
 
@@ -162,8 +159,7 @@ class BufferAssigner {
     place_ports(graph_.outputs, FG_SPACE_OUTPUT);
     const planner::Allocation arena = planner::allocate(lifetimes(homes));
     assignment_.arena_bytes = arena.bytes;
-    assignment_.shared_offsets.assign(arena.offsets.begin() + std::ssize(homes), arena.offsets.end() - 1);
-    assignment_.symbols_offset = arena.offsets.back();
+    assignment_.shared_offsets.assign(arena.offsets.begin() + std::ssize(homes), arena.offsets.end());
     for (size_t id = 0; id < homes.size(); ++id) {
       const Host host = outermost_host(static_cast<ValueId>(id));
       fg_location& location = assignment_.locations.emplace_back(homes[index_of(host.value)]);

@@ -20,15 +20,14 @@ struct BufferAssignment {
   std::vector<bool> is_free;
   /// For each command, the offset in the arena of its kernel's shared scratch memory.
   std::vector<int64_t> shared_offsets;
-  int64_t symbols_offset = 0;
   int64_t arena_bytes = 0;
 };
 
-/// Returns the bytes of shared scratch memory that a plugin's kernel needs when its arguments have these
+/// Returns the bytes of shared scratch memory that a command needs when its arguments have these
 /// layouts, or nothing if no kernel can handle them. It must succeed for dense layouts.
 using KernelProbe = std::function<std::optional<int64_t>(size_t command, std::span<const View> layouts)>;
 
-/// Requires that each output of the graph is a distinct value that some plugin writes.
+/// Requires that each output of the graph is a distinct value that some command writes.
 BufferAssignment assign_buffers(const Graph& graph, const KernelProbe& probe);
 
 /// The layouts of a command's inputs, then its outputs.

@@ -10,10 +10,12 @@
 #include "graph/builder.h"
 #include "graph/open_sizes.h"
 #include "graph/outline.h"
+#include "graph/subgraphs.h"
 #include "planner/lower/branches.h"
 #include "planner/planner.h"
 #include "program/buffer_assignment.h"
 #include "program/work.h"
+#include "runtime/abi.h"
 #include "support/log.h"
 #include "support/parallel.h"
 #include "support/wording.h"
@@ -58,7 +60,7 @@ class Plans {
     std::string key = signature(*plugin.body) + to_string(plugin.schedule) + signature(needs);
     for (size_t index = 0; index < layouts.size(); ++index) {
       const View layout = coalesced(layouts[index]);
-      if (layout != coalesced(dense_view(layout.shape)))
+      if (!is_dense(layout))
         key += fmt::format("{}{}{}", index, to_string(layout.shape), to_string(layout.strides));
     }
     return key;
@@ -81,6 +83,11 @@ class Plans {
   std::unordered_map<std::string, std::optional<kernel::Kernel>> kernels_;
 };
 
+ValueId copy_of(Builder& builder, ValueId value) {
+  const Shape shape = builder.shape(value);
+  return builder.raster(view_raster(dense_view(shape)), {value}, shape);
+}
+
 /// Gives every output a buffer of its own, by copying any output that is also an input, a constant or an
 /// earlier output.
 void separate_outputs(Graph& graph) {
@@ -88,19 +95,27 @@ void separate_outputs(Graph& graph) {
   Builder builder(graph);
   std::set<ValueId> seen;
   for (Port& output : graph.outputs) {
-    if (uses.producer(output.value) && seen.insert(output.value).second) continue;
-    const Shape shape = builder.shape(output.value);
-    output.value = builder.raster(view_raster(dense_view(shape)), {output.value}, shape);
+    if (!uses.producer(output.value) || !seen.insert(output.value).second)
+      output.value = copy_of(builder, output.value);
   }
 }
 
-/// Makes every command a plugin, and copies into its body any open size that it takes as an input.
+/// Makes a plugin of every command but the control commands. An open size is not in memory, so a plugin gets
+/// it in its body, and a control command from a kernel that stores it.
 void enclose_all(Graph& graph) {
   separate_outputs(graph);
   const auto is_size = [&](ValueId value) { return graph[value].size.has_value(); };
+  Builder builder(graph);
+  for (Command& command : std::exchange(graph.commands, {})) {
+    for (ValueId& input : command.inputs) {
+      if (command.is_control() && is_size(input)) input = copy_of(builder, input);
+    }
+    graph.commands.push_back(std::move(command));
+  }
   for (size_t index = 0; index < graph.commands.size(); ++index) {
     Command& command = graph.commands[index];
-    if (command.as<Plugin>() == nullptr || std::ranges::any_of(command.inputs, is_size))
+    if (!command.is_control() &&
+        (command.as<Plugin>() == nullptr || std::ranges::any_of(command.inputs, is_size)))
       command = outline(graph, {&index, 1}, command.outputs);
   }
 }
@@ -122,46 +137,146 @@ Graph runnable_plugins(Graph graph, Plans& plans, const kernel::Target& target, 
   return graph;
 }
 
+/// A graph whose kernels and buffers are settled, but whose steps are not numbered yet.
+struct PlannedGraph {
+  Graph graph;
+  BufferAssignment assignment;
+  /// For each command. Only a plugin that runs has a kernel.
+  std::vector<const kernel::Kernel*> kernels;
+  std::vector<std::vector<PlannedGraph>> subgraphs;
+};
+
+/// A control command's scratch memory is the arena of its subgraphs, followed by a spare buffer for each
+/// value that it carries. Returns where each of those parts ends.
+std::vector<int64_t> scratch_ends(const PlannedGraph& planned, size_t index) {
+  std::vector<int64_t> ends{0};
+  for (const PlannedGraph& subgraph : planned.subgraphs[index])
+    ends.front() = std::max(ends.front(), subgraph.assignment.arena_bytes);
+  const Command& command = planned.graph.commands[index];
+  if (const auto* loop = command.as<Loop>()) {
+    for (const ValueId carried : std::span(command.outputs).subspan(1, loop->carried))
+      ends.push_back(ends.back() + round_up(planned.graph.type(carried).bytes(), runtime::kCacheLine));
+  }
+  return ends;
+}
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const kernel::Target& target, int threads)
+      : target_(&target), threads_(threads), plans_(target) {}
+
+  Program build(Graph graph) && {
+    PlannedGraph planned = plan(std::move(graph), false);
+    add_frame(planned, 0, size_checks(planned.graph));
+    return std::move(program_);
+  }
+
+ private:
+  PlannedGraph plan(Graph given, bool is_subgraph) {
+    PlannedGraph planned{runnable_plugins(std::move(given), plans_, *target_, threads_)};
+    Graph& graph = planned.graph;
+    const planner::GraphDemands demands(graph, *target_);
+    for (const Command& command : graph.commands) {
+      std::vector<PlannedGraph>& subgraphs = planned.subgraphs.emplace_back();
+      for (const auto& subgraph : subgraphs_of(command.op)) {
+        Graph copy = *subgraph;
+        copy.symbols = graph.symbols;
+        subgraphs.push_back(plan(std::move(copy), true));
+      }
+    }
+    // A subgraph's inputs and outputs are padded where they lie, so they are not copied.
+    for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+      for (Port& port : *ports) {
+        if (is_subgraph) port.sizes.clear();
+      }
+    }
+    const auto kernel_for = [&](const Command& command, std::span<const View> layouts) {
+      return plans_.find(*command.as<Plugin>(), layouts, demands.needs_of(command.outputs));
+    };
+    planned.assignment =
+        assign_buffers(graph, [&](size_t index, std::span<const View> layouts) -> std::optional<int64_t> {
+          if (graph.commands[index].is_control())
+            return std::ranges::all_of(layouts, is_dense) ? std::optional(scratch_ends(planned, index).back())
+                                                          : std::nullopt;
+          const kernel::Kernel* kernel = kernel_for(graph.commands[index], layouts);
+          return kernel != nullptr ? std::optional(kernel->shared_bytes) : std::nullopt;
+        });
+    for (const Command& command : graph.commands) {
+      const bool has_kernel = !command.is_control() && !planned.assignment.is_free[planned.kernels.size()];
+      planned.kernels.push_back(
+          has_kernel ? kernel_for(command, argument_layouts(command, planned.assignment)) : nullptr);
+    }
+    return planned;
+  }
+
+  void add_frame(PlannedGraph& planned, size_t frame, std::span<const SizeCheck> checks) {
+    const BufferAssignment& assignment = planned.assignment;
+    for (size_t index = 0; index < planned.graph.commands.size(); ++index) {
+      if (assignment.is_free[index]) continue;
+      const Command& command = planned.graph.commands[index];
+      const size_t number = program_.steps.size();
+      Step& step = program_.steps.emplace_back(Step{frame, index});
+      for (const auto* values : {&command.inputs, &command.outputs}) {
+        for (const ValueId value : *values) step.buffers.push_back(assignment.locations[index_of(value)]);
+      }
+      step.buffers.push_back({.byte_offset = assignment.shared_offsets[index]});
+      if (const auto* plugin = command.as<Plugin>()) {
+        add_kernel(step, *planned.kernels[index], *plugin->body);
+        if (is_open(planned.graph)) step.buffers.push_back({FG_SPACE_SYMBOLS});
+        continue;
+      }
+      const std::vector<int64_t> ends = scratch_ends(planned, index);
+      for (const int64_t start : std::span(ends).first(ends.size() - 1))
+        step.buffers.push_back({.byte_offset = assignment.shared_offsets[index] + start});
+      if (command.as<Measure>() != nullptr) {
+        checks = checks.subspan(1);
+        step.blocks.push_back({add_check(checks.front()), number + 1, number + 1});
+      }
+      for (PlannedGraph& subgraph : planned.subgraphs[index]) {
+        const Block block = add_subgraph(subgraph);
+        program_.steps[number].blocks.push_back(block);
+      }
+    }
+    (frame == 0 ? program_ : program_.subgraphs[frame - 1]) =
+        Frame{std::move(planned.graph), assignment.layouts, assignment.locations, assignment.arena_bytes};
+  }
+
+  Block add_subgraph(PlannedGraph& subgraph) {
+    const std::vector<SizeCheck> checks = size_checks(subgraph.graph);
+    Block block{add_check(checks.front()), program_.steps.size()};
+    program_.subgraphs.emplace_back();
+    add_frame(subgraph, program_.subgraphs.size(), checks);
+    block.end_step = program_.steps.size();
+    return block;
+  }
+
+  size_t add_check(const SizeCheck& check) {
+    if (!check.symbol && check.conditions.empty()) return 0;
+    program_.checks.push_back(check);
+    return program_.checks.size() - 1;
+  }
+
+  void add_kernel(Step& step, const kernel::Kernel& kernel, const Graph& body) {
+    const auto [number, is_new] = kernel_numbers_.try_emplace(&kernel, program_.kernels.size());
+    if (is_new) program_.kernels.push_back(kernel);
+    const std::optional<planner::Branches> branches = planner::unswitch(body);
+    const Graph& usual = branches ? branches->if_true : body;
+    step.kernel = number->second;
+    step.flops = flops_of(usual);
+    step.bytes = bytes_of(usual);
+  }
+
+  const kernel::Target* target_;
+  int threads_;
+  Plans plans_;
+  Program program_;
+  std::unordered_map<const kernel::Kernel*, size_t> kernel_numbers_;
+};
+
 }  // namespace
 
 Program plan_program(Graph graph, const kernel::Target& target, int threads) {
-  Plans plans(target);
-  Program program{.graph = runnable_plugins(std::move(graph), plans, target, threads)};
-  const std::vector<Command>& commands = program.graph.commands;
-  const planner::GraphDemands demands(program.graph, target);
-  const auto kernel_for = [&](const Command& command, std::span<const View> layouts) {
-    return plans.find(*command.as<Plugin>(), layouts, demands.needs_of(command.outputs));
-  };
-  const BufferAssignment assignment =
-      assign_buffers(program.graph, [&](size_t index, std::span<const View> layouts) {
-        const kernel::Kernel* kernel = kernel_for(commands[index], layouts);
-        return kernel != nullptr ? std::optional(kernel->shared_bytes) : std::nullopt;
-      });
-  program.layouts = assignment.layouts;
-  program.locations = assignment.locations;
-  program.symbols_offset = assignment.symbols_offset;
-  program.arena_bytes = assignment.arena_bytes;
-
-  std::unordered_map<const kernel::Kernel*, size_t> numbers;
-  for (size_t index = 0; index < commands.size(); ++index) {
-    if (assignment.is_free[index]) continue;
-    const Command& command = commands[index];
-    const kernel::Kernel* kernel = kernel_for(command, argument_layouts(command, assignment));
-    const auto [number, is_new] = numbers.try_emplace(kernel, program.kernels.size());
-    if (is_new) program.kernels.push_back(*kernel);
-    const std::optional<planner::Branches> branches = planner::unswitch(*command.as<Plugin>()->body);
-    const Graph& usual = branches ? branches->if_true : *command.as<Plugin>()->body;
-    Step& step = program.steps.emplace_back(
-        Step{.command = index, .kernel = number->second, .flops = flops_of(usual), .bytes = bytes_of(usual)});
-    for (const auto* values : {&command.inputs, &command.outputs}) {
-      for (const ValueId value : *values) {
-        step.buffers.push_back(assignment.locations[index_of(value)]);
-      }
-    }
-    step.buffers.push_back({.byte_offset = assignment.shared_offsets[index]});
-    if (is_open(program.graph)) step.buffers.push_back({.byte_offset = assignment.symbols_offset});
-  }
-  return program;
+  return ProgramBuilder(target, threads).build(std::move(graph));
 }
 
 }  // namespace fg

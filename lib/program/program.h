@@ -5,40 +5,69 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/size_checks.h"
 #include "kernel/kernel.h"
 #include "kernel/target.h"
 #include "runtime/program_table.h"
 
 namespace fg {
 
+/// Steps that a control step runs in order.
+struct Block {
+  /// Which of the program's checks comes first.
+  size_t check = 0;
+  size_t first_step = 0;
+  size_t end_step = 0;
+};
+
 struct Step {
-  /// The index of the step's plugin among the graph's commands.
+  /// The step's frame, and the index of its command among those of the frame's graph.
+  size_t frame = 0;
   size_t command = 0;
-  size_t kernel = 0;
-  /// The kernel's inputs and outputs, then its shared scratch memory, and last the symbols if the graph has
-  /// any. The index of a constant is the id of its value in the graph.
+  /// A control command has none.
+  std::optional<size_t> kernel;
+  /// The command's inputs and outputs, and then its shared scratch memory, which is the arena of any
+  /// subgraphs. Last come the symbols for a kernel, if the graph has any, and a spare buffer for each value
+  /// that a loop carries. The index of a constant is the id of its value in the frame's graph.
   std::vector<fg_location> buffers;
   /// The arithmetic that the body calls for, and the bytes that it reads and writes.
   int64_t flops = 0;
   int64_t bytes = 0;
+  /// One for each subgraph. A Measure has one with no steps, for its check.
+  std::vector<Block> blocks;
 };
 
-struct Program {
-  /// The graph that the steps refer to. It differs from the one given in that every command is a plugin, and
-  /// any plugin that the planner refused has been split into its commands.
+/// The graph or one of its subgraphs, with its memory.
+struct Frame {
+  /// It differs from the graph that was given in that every command is a plugin or a control command, and any
+  /// plugin that the planner refused has been split into its commands.
   Graph graph;
-  /// The distinct kernels. Several steps may call the same one.
-  std::vector<kernel::Kernel> kernels;
-  /// Commands that move no data have no step.
-  std::vector<Step> steps;
   /// The layout in memory of each value. A value that is written directly into the result of a concat has
   /// that result's strides.
   std::vector<View> layouts;
-  /// Where each value starts. An input or output with open sizes lies in the arena, padded to its capacities.
+  /// Where each value starts. An input or output of the program that has open sizes lies in the arena, padded
+  /// to its capacities.
   std::vector<fg_location> locations;
-  /// Where the arena holds the values of the symbols.
-  int64_t symbols_offset = 0;
   int64_t arena_bytes = 0;
+};
+
+struct Program : Frame {
+  /// The distinct kernels. Several steps may call the same one.
+  std::vector<kernel::Kernel> kernels;
+  /// Commands that move no data have no step. The steps of a subgraph follow its control step.
+  std::vector<Step> steps;
+  std::vector<Frame> subgraphs;
+  /// The first is empty, and stands for every check that has nothing to test.
+  std::vector<SizeCheck> checks = {{}};
+
+  /// Frame 0 is the program's own.
+  const Frame& frame(size_t index) const { return index == 0 ? *this : subgraphs[index - 1]; }
+  Block all_steps() const { return {.end_step = steps.size()}; }
+  /// The next step of the same frame, which comes after those of any subgraphs.
+  size_t step_after(size_t step) const {
+    return steps[step].blocks.empty() ? step + 1 : steps[step].blocks.back().end_step;
+  }
+  size_t frame_count() const { return subgraphs.size() + 1; }
 };
 
 /// Plans any verified graph. It fuses nothing, so a command outside a plugin becomes a kernel of its own.

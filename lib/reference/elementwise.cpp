@@ -157,6 +157,11 @@ Tensor compute_in(Function function, Operands operands, const TensorType& type) 
 }  // namespace
 
 Tensor compute(const Elementwise& elementwise, Operands operands, const TensorType& type) {
+  if (elementwise.function == Function::Reinterpret) {
+    Tensor result(type);
+    std::ranges::copy(operands.front().bytes(), result.writable().begin());
+    return result;
+  }
   return with_lane(operands.back().type().dtype, [&]<typename Lane>(Lane) {
     return compute_in<Lane>(elementwise.function, operands, type);
   });

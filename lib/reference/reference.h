@@ -9,19 +9,22 @@
 
 namespace fg::reference {
 
-/// The outputs of one command of `graph`, given its inputs. Sums accumulate in float64.
+/// The outputs of one command of `graph`, given its inputs. It is not a control command. Sums accumulate in
+/// float64.
 std::vector<Tensor> evaluate(const Graph& graph, const Command& command, std::span<const Tensor> inputs);
 
-/// The result of a command other than a plugin, stored as `type`. For arithmetic on floats, that may be a
+/// The result of a command that holds no graph, stored as `type`. For arithmetic on floats, that may be a
 /// wider type than the command's own, which gives the result before it is rounded.
 Tensor evaluate_as(const TensorType& type, const Command& command, std::span<const Tensor> inputs);
 
-std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs);
+/// Gives the result of a command of that graph, which is neither a plugin nor a control command.
+using Evaluator = std::function<Tensor(const Graph&, const Command&, std::span<const Tensor> inputs)>;
 
-/// Gives the outputs of a command, given its inputs.
-using Evaluator = std::function<std::vector<Tensor>(const Command&, std::span<const Tensor>)>;
+/// Throws UnmetSizes if the graph does not take a size that it measures.
+std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs, int64_t seed = 0);
 
 /// Runs the graph with `evaluator` in place of `evaluate`.
-std::vector<Tensor> run_with(const Graph& graph, std::span<const Tensor> inputs, const Evaluator& evaluator);
+std::vector<Tensor> run_with(const Graph& graph, std::span<const Tensor> inputs, const Evaluator& evaluator,
+                             int64_t seed = 0);
 
 }  // namespace fg::reference

@@ -7,18 +7,12 @@
 
 #include "runtime/float_environment.h"
 #include "runtime/gemm.h"
+#include "runtime/run_program.h"
 
 namespace fg::runtime {
 namespace {
 
 constexpr int64_t kPageBytes = 4 << 10;
-
-size_t most_buffers(const fg_program& program) {
-  size_t most = 0;
-  for (const fg_step& step : std::span(program.steps, program.step_count))
-    most = std::max(most, step.buffer_count);
-  return most;
-}
 
 /// All threads must finish their tiles before each poll, which costs time. So each thread gets several tiles,
 /// and tens of milliseconds of work, between two polls.
@@ -37,7 +31,7 @@ Observer step_timer(std::span<double> seconds) {
   return {.before = [=](size_t, std::span<void* const>) { *start = Clock::now(); },
           .after =
               [=](size_t step, std::span<void* const>) {
-                seconds[step] = std::chrono::duration<double>(Clock::now() - *start).count();
+                seconds[step] += std::chrono::duration<double>(Clock::now() - *start).count();
               }};
 }
 
@@ -46,8 +40,7 @@ Executor::Executor(const fg_program& program, std::shared_ptr<ThreadPool> pool,
     : program_(program),
       pool_(std::move(pool)),
       workspaces_(std::move(workspaces)),
-      scratch_bytes_(round_up(program.scratch_bytes, kPageBytes)),
-      most_buffers_(most_buffers(program)) {
+      scratch_bytes_(round_up(program.scratch_bytes, kPageBytes)) {
   const auto level = static_cast<GemmLevel>(program.gemm_level);
   for (const fg_kernel& kernel : std::span(program.kernels, program.kernel_count)) {
     std::vector<const GemmEntry*>& entries = gemms_.emplace_back();
@@ -60,24 +53,25 @@ Executor::Executor(const fg_program& program, std::shared_ptr<ThreadPool> pool,
 Workspaces::Claim Executor::claim_workspace() const {
   Workspaces::Claim claim =
       workspaces_->claim(pool_->threads() * scratch_bytes_ + program_.arena_bytes, program_.symbol_count > 0);
-  if (claim->buffers.size() < most_buffers_) claim->buffers.resize(most_buffers_);
+  if (claim->buffers.size() < program_.most_buffers) claim->buffers.resize(program_.most_buffers);
   return claim;
 }
 
-int32_t Executor::run_step(const fg_step& step, Workspace& workspace, const Observer& observer) const {
+int32_t Executor::run_kernel(const fg_step& step, void* const* buffers, std::byte* scratch,
+                             const Observer& observer) const {
   const fg_kernel& kernel = program_.kernels[step.kernel];
   int32_t fault = 0;
   const auto run_tiles = [&](int thread, int64_t begin, int64_t end) {
-    return reinterpret_cast<KernelFunction>(kernel.function)(workspace.buffers.data(),
-                                                             workspace.memory.get() + thread * scratch_bytes_,
+    return reinterpret_cast<KernelFunction>(kernel.function)(buffers, scratch + thread * scratch_bytes_,
                                                              gemms(step.kernel), begin, end, &fault);
   };
+  if (observer.poll) observer.poll();
   int64_t phase_start = 0;
   for (const int64_t tiles : std::span(kernel.phase_tiles, kernel.phase_count)) {
     const int64_t slice = observer.poll ? tiles_between_polls(step, tiles, pool_->threads()) : tiles;
     const int64_t live_end = tiles > 0 ? run_tiles(0, phase_start, phase_start) : phase_start;
     for (int64_t first = phase_start; first < live_end; first += slice) {
-      if (observer.poll) observer.poll();
+      if (observer.poll && first > 0) observer.poll();
       pool_->for_each(std::min(slice, live_end - first), [&](int thread, int64_t begin, int64_t end) {
         run_tiles(thread, first + begin, first + end);
       });
@@ -87,27 +81,24 @@ int32_t Executor::run_step(const fg_step& step, Workspace& workspace, const Obse
   return fault;
 }
 
-std::optional<Fault> Executor::run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                                   const Observer& observer, const fg_sizes& sizes) const {
+const char* Executor::run(std::span<const void* const> inputs, std::span<void* const> outputs,
+                          const Observer& observer, const fg_sizes& sizes) const {
   const Workspaces::Claim workspace = claim_workspace();
   const DefaultFloatEnvironment environment;
-  auto* arena = reinterpret_cast<unsigned char*>(workspace->memory.get() + pool_->threads() * scratch_bytes_);
-  const auto address_of = [&](const fg_location& location) {
-    return fg_buffer_address(&program_, &location, inputs.data(), outputs.data(), arena);
+  std::byte* memory = workspace->memory.get();
+  auto call = [&](const fg_step& step, void* const* buffers) {
+    const size_t index = &step - program_.steps;
+    if (observer.before) observer.before(index, {buffers, step.buffer_count});
+    const int32_t fault = run_kernel(step, buffers, memory, observer);
+    if (observer.after && fault == 0) observer.after(index, {buffers, step.buffer_count});
+    return fault == 0 ? nullptr : step.faults[fault - 1];
   };
-
-  fg_pad_inputs(&program_, &sizes, inputs.data(), arena);
-  for (size_t index = 0; index < program_.step_count; ++index) {
-    const fg_step& step = program_.steps[index];
-    const std::span buffers(workspace->buffers.data(), step.buffer_count);
-    std::ranges::transform(std::span(step.buffers, step.buffer_count), buffers.begin(), address_of);
-    if (observer.before) observer.before(index, buffers);
-    if (const int32_t number = run_step(step, *workspace, observer))
-      return Fault{.step = index, .number = number};
-    if (observer.after) observer.after(index, buffers);
-  }
-  fg_crop_outputs(&program_, &sizes, outputs.data(), arena);
-  return std::nullopt;
+  const auto call_kernel = [](const fg_runner* runner, const fg_step* step, void* const* buffers) {
+    return (*static_cast<decltype(call)*>(runner->context))(*step, buffers);
+  };
+  const fg_runner runner{&program_, &sizes, call_kernel, &call};
+  const fg_frame frame{inputs.data(), outputs.data(), memory + pool_->threads() * scratch_bytes_};
+  return fg_run_program(&runner, &frame, workspace->buffers.data());
 }
 
 }  // namespace fg::runtime

@@ -14,14 +14,8 @@
 
 namespace fg::runtime {
 
-/// A failed index check. `number` says which of the kernel's checks it was, counting from 1.
-struct Fault {
-  size_t step = 0;
-  int32_t number = 0;
-};
-
 /// Callbacks that watch a run. They are called on the caller's thread, and any of them may be empty. `before`
-/// and `after` are called around each step, with the addresses of its buffers.
+/// and `after` are called around each call of a kernel, with the addresses of its buffers.
 struct Observer {
   using Callback = std::function<void(size_t step, std::span<void* const> buffers)>;
   Callback before;
@@ -30,7 +24,7 @@ struct Observer {
   std::function<void()> poll;
 };
 
-/// Stores the time of each step in `seconds`.
+/// Adds the time of each call of a kernel to its step's entry in `seconds`.
 Observer step_timer(std::span<double> seconds);
 
 /// Any number of threads may run one executor at once.
@@ -41,9 +35,9 @@ class Executor {
   Executor(const fg_program& program, std::shared_ptr<ThreadPool> pool,
            std::shared_ptr<Workspaces> workspaces = std::make_shared<Workspaces>());
 
-  /// Stops after the first step that faults. A program without symbols needs no `sizes`.
-  [[nodiscard]] std::optional<Fault> run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                                         const Observer& observer = {}, const fg_sizes& sizes = {}) const;
+  /// Returns null, or the message of the first step that faults. A program without symbols needs no `sizes`.
+  [[nodiscard]] const char* run(std::span<const void* const> inputs, std::span<void* const> outputs,
+                                const Observer& observer = {}, const fg_sizes& sizes = {}) const;
 
   const fg_program& program() const { return program_; }
   /// The `gemms` argument of that kernel's function.
@@ -51,7 +45,8 @@ class Executor {
 
  private:
   Workspaces::Claim claim_workspace() const;
-  int32_t run_step(const fg_step& step, Workspace& workspace, const Observer& observer) const;
+  int32_t run_kernel(const fg_step& step, void* const* buffers, std::byte* scratch,
+                     const Observer& observer) const;
 
   fg_program program_;
   std::vector<std::shared_ptr<const GemmEntry>> owned_gemms_;
@@ -60,7 +55,6 @@ class Executor {
   std::shared_ptr<Workspaces> workspaces_;
   /// A workspace holds each thread's scratch memory, on pages of its own, and then the arena.
   int64_t scratch_bytes_;
-  size_t most_buffers_;
 };
 
 }  // namespace fg::runtime

@@ -46,9 +46,7 @@ const char* fg_instance_execute(const fg_instance* instance, const void* const* 
                                 const fg_sizes* sizes) {
   return fg::runtime::message_of([&] {
     const fg_program& program = instance->executor.program();
-    const auto fault =
-        instance->executor.run({inputs, program.input_count}, {outputs, program.output_count}, {}, *sizes);
-    return fault ? program.steps[fault->step].faults[fault->number - 1] : nullptr;
+    return instance->executor.run({inputs, program.input_count}, {outputs, program.output_count}, {}, *sizes);
   });
 }
 

@@ -1,16 +1,15 @@
 // The table that describes a compiled model: its kernels, the steps that call them in order, and where each
 // step finds its buffers. The JIT, exported libraries and exported C source all run from this one table. The
-// header is C99, because an export contains its text. NOLINTBEGIN(google-readability-casting)
+// header is C99, because an export contains its text.
 #ifndef FUSE_GRAPH_PROGRAM_TABLE_H
 #define FUSE_GRAPH_PROGRAM_TABLE_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "support/copy_corner.h"
-
-/// The kinds of memory that a step can refer to. The arena holds the values that pass between kernels.
-enum fg_space { FG_SPACE_ARENA, FG_SPACE_INPUT, FG_SPACE_OUTPUT, FG_SPACE_CONSTANT };
+/// The kinds of memory that a step can refer to. The arena holds the values that pass between kernels. In a
+/// subgraph, the first three are that subgraph's own.
+enum fg_space { FG_SPACE_ARENA, FG_SPACE_INPUT, FG_SPACE_OUTPUT, FG_SPACE_CONSTANT, FG_SPACE_SYMBOLS };
 
 /// Where a step finds one buffer.
 struct fg_location {
@@ -31,11 +30,40 @@ struct fg_kernel {
   const int64_t* encoded_gemms;
 };
 
-/// One call of a kernel. Steps that do the same work on different buffers share a kernel.
+/// The steps of a subgraph.
+struct fg_block {
+  /// The number of the check on sizes that comes first, or 0 for none.
+  size_t check;
+  size_t first_step;
+  size_t end_step;
+  /// Where the subgraph's inputs start among the buffers of its control step.
+  size_t first_input;
+};
+
+enum fg_action { FG_ACTION_IF, FG_ACTION_LOOP, FG_ACTION_MEASURE };
+
+/// What a step does in place of calling a kernel. graph.h defines the three commands.
+struct fg_control {
+  enum fg_action action;
+  size_t input_count;
+  size_t output_count;
+  /// The two branches, or the loop's body twice. A measure has only the check.
+  struct fg_block blocks[2];
+  size_t symbol;
+  size_t carried;
+  int64_t most_steps;
+  int has_condition;
+  /// For each output of a loop's body. It is the size of one row for those that are stacked.
+  size_t result_count;
+  const int64_t* result_bytes;
+};
+
+/// One call of a kernel, or a control command. Steps that do the same work on different buffers share a
+/// kernel.
 struct fg_step {
   size_t kernel;
-  /// The kernel's inputs, then its outputs, then the scratch memory that its phases share, and last the
-  /// symbols if there are any.
+  /// The inputs, then the outputs, and then shared scratch memory, which is the arena of any subgraphs. Last
+  /// come the symbols for a kernel, if there are any, and a spare buffer for each value that a loop carries.
   size_t buffer_count;
   const struct fg_location* buffers;
   /// The error message for each of the kernel's index checks. Fault number 1 has the first message.
@@ -43,6 +71,8 @@ struct fg_step {
   const char* const* faults;
   /// The step's arithmetic operations. They decide only how often a long step checks for an interruption.
   int64_t flops;
+  /// Null for a call of a kernel. The steps of any subgraphs follow this one.
+  const struct fg_control* control;
 };
 
 /// An input or output with open sizes. Kernels find it in the arena, padded to its capacities.
@@ -56,9 +86,15 @@ struct fg_padded_port {
 
 /// The sizes of one run of a program that has symbols: their values, and the shape of each input and output.
 struct fg_sizes {
-  const int64_t* symbols;
+  int64_t* symbols;
   const int64_t* const* input_shapes;
-  const int64_t* const* output_shapes;
+  int64_t* const* output_shapes;
+  /// Returns a message if the symbols fail the check of that number, and otherwise null.
+  const char* (*check)(const struct fg_sizes* sizes, size_t number);
+  /// Comes after the last step, when all symbols are known. It sets the shapes of the open outputs, and may
+  /// set their addresses too.
+  void (*find_outputs)(const struct fg_sizes* sizes);
+  void* context;
 };
 
 struct fg_program {
@@ -75,48 +111,13 @@ struct fg_program {
   int64_t scratch_bytes;
   /// The instructions that GEMMs may use, as the number of a `GemmLevel`.
   int gemm_level;
-  /// The open sizes, and where the arena holds their values.
+  /// The most buffers that a step has, together with the control steps around it.
+  size_t most_buffers;
   size_t symbol_count;
-  int64_t symbols_offset;
   size_t padded_input_count;
   const struct fg_padded_port* padded_inputs;
   size_t padded_output_count;
   const struct fg_padded_port* padded_outputs;
 };
 
-/// Comes before the first step. It copies the symbols and the open inputs into the arena.
-static inline void fg_pad_inputs(const struct fg_program* program, const struct fg_sizes* sizes,
-                                 const void* const* inputs, unsigned char* arena) {
-  if (program->symbol_count > 0)
-    memcpy(arena + program->symbols_offset, sizes->symbols, program->symbol_count * sizeof(int64_t));
-  for (size_t index = 0; index < program->padded_input_count; ++index) {
-    const struct fg_padded_port* port = program->padded_inputs + index;
-    const int64_t* shape = sizes->input_shapes[port->index];
-    fg_copy_corner(port->rank, shape, port->element_bytes, inputs[port->index], shape,
-                   arena + port->byte_offset, port->capacities);
-  }
-}
-
-/// Comes after the last step. It copies the open outputs out of the arena.
-static inline void fg_crop_outputs(const struct fg_program* program, const struct fg_sizes* sizes,
-                                   void* const* outputs, const unsigned char* arena) {
-  for (size_t index = 0; index < program->padded_output_count; ++index) {
-    const struct fg_padded_port* port = program->padded_outputs + index;
-    const int64_t* shape = sizes->output_shapes[port->index];
-    fg_copy_corner(port->rank, shape, port->element_bytes, arena + port->byte_offset, port->capacities,
-                   outputs[port->index], shape);
-  }
-}
-
-/// The address of a buffer during one run.
-static inline void* fg_buffer_address(const struct fg_program* program, const struct fg_location* location,
-                                      const void* const* inputs, void* const* outputs, void* arena) {
-  const void* base = location->space == FG_SPACE_INPUT      ? inputs[location->index]
-                     : location->space == FG_SPACE_OUTPUT   ? outputs[location->index]
-                     : location->space == FG_SPACE_CONSTANT ? program->constants[location->index]
-                                                            : arena;
-  // An empty tensor may have no address.
-  return base ? (unsigned char*)base + location->byte_offset : (unsigned char*)base;
-}
-
-#endif  // NOLINTEND(google-readability-casting)
+#endif

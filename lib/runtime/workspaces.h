@@ -12,7 +12,7 @@ struct Workspace {
   /// Starts on a page.
   std::shared_ptr<std::byte> memory;
   size_t bytes = 0;
-  /// The addresses for the step that is running.
+  /// The addresses for the step that is running, after those of the control steps around it.
   std::vector<void*> buffers;
   std::atomic<bool> is_claimed = true;
   Workspace* next = nullptr;

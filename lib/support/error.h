@@ -13,6 +13,10 @@ namespace fg {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  void add_context(std::string_view context) {
+    std::runtime_error::operator=(std::runtime_error(fmt::format("{}: {}", context, what())));
+  }
 };
 
 /// A fault in fuse-graph itself.
@@ -32,12 +36,13 @@ template <typename Context, typename Action>
 decltype(auto) in_context(const Context& context, const Action& action) {
   try {
     return action();
-  } catch (const Error& error) {
+  } catch (Error& error) {
     if constexpr (std::is_invocable_v<Context>) {
-      fail("{}: {}", context(), error.what());
+      error.add_context(context());
     } else {
-      fail("{}: {}", context, error.what());
+      error.add_context(context);
     }
+    throw;
   }
 }
 

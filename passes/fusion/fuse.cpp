@@ -53,6 +53,7 @@ class Fuser {
         refusals_(graph.commands.size()) {
     for (size_t index = 0; index < graph.commands.size(); ++index) {
       const Command& command = graph.commands[index];
+      if (command.is_control()) control_commands_.push_back(index);
       const auto branches =
           command.as<Plugin>() ? planner::unswitch(*command.as<Plugin>()->body) : std::nullopt;
       if (const auto producer =
@@ -84,6 +85,10 @@ class Fuser {
     std::vector<Command> commands;
     std::unordered_map<std::string, int32_t> kernels;
     for (const SetId id : sets_.in_order()) {
+      if (is_control(id)) {
+        commands.push_back(graph_.commands[index_of(id)]);
+        continue;
+      }
       Command& command = commands.emplace_back(outline(graph_, sets_[id].commands, sets_.outputs(sets_[id])));
       auto& plugin = std::get<Plugin>(command.op);
       plugin.kernel = kernels.try_emplace(signature(*plugin.body), kernels.size()).first->second;
@@ -113,6 +118,9 @@ class Fuser {
     found.erase(from);
     return found;
   }
+
+  /// A control command stays alone in its set, and keeps its rank.
+  bool is_control(SetId id) const { return graph_.commands[index_of(id)].is_control(); }
 
   bool grows(const Command& command) const {
     const auto is_smaller = [&](ValueId input) {
@@ -154,6 +162,10 @@ class Fuser {
     std::ranges::sort(parts, {}, [&](SetId id) { return sets_[id].rank; });
     if (!belongs_in(sweep, from, *between, parts)) return;
     std::optional<Refusal>& refusal = refusals_[from];
+    if (std::ranges::any_of(parts, [&](SetId id) { return is_control(id); })) {
+      refusal = planner::control_flow_refusal();
+      return;
+    }
     if (sweep == Sweep::Everything &&
         ((refusal = check_branches(parts)) || (refusal = check_in_place(parts)) ||
          (refusal = judge_.check_possible_saving(parts))))
@@ -219,6 +231,11 @@ class Fuser {
   }
 
   std::optional<Refusal> merge_pair(SetId a, SetId b) {
+    // This merge may move sets earlier, and a set that uses a measured size has no edge from its Measure.
+    const auto [first, last] = std::minmax(sets_[a].rank, sets_[b].rank);
+    if (const auto next = std::ranges::lower_bound(control_commands_, first);
+        next != control_commands_.end() && *next <= last)
+      return planner::control_flow_refusal();
     const std::optional<FusionSets::Reordering> order = sets_.make_adjacent(a, b);
     if (!order) return Refusal{Reason::Cycle, "Other kernels must run between the two."};
     return judge_.try_merge(std::array{a, b}, order);
@@ -227,6 +244,7 @@ class Fuser {
   /// Explains why `value` passes through memory to the set `reader` instead of being fused into it.
   Refusal why_stored(ValueId value, SetId reader) const {
     if (!has_fused_) return {Reason::FusionDisabled, "Fusion is turned off."};
+    if (graph_.commands[*uses_.producer(value)].is_control()) return planner::control_flow_refusal();
     for (const size_t index : sets_[reader].commands) {
       if (const auto late = late_refusals_.find({value, index}); late != late_refusals_.end())
         return late->second;
@@ -245,6 +263,8 @@ class Fuser {
   Uses uses_;
   FusionSets sets_;
   FusionJudge judge_;
+  /// Their indices, in rising order.
+  std::vector<size_t> control_commands_;
   bool has_fused_ = false;
   /// For each command, why it was not merged with its post-dominator.
   std::vector<std::optional<Refusal>> refusals_;

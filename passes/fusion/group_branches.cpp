@@ -15,12 +15,13 @@ namespace fg::passes {
 namespace {
 
 /// An arm is grouped only if it has at most one heavy command, since the fusion judge must decide whether two
-/// belong together. A scatter, a scan or a sort never shares a kernel with it.
+/// belong together. A scatter, a scan, a sort or a control command never shares a kernel with it.
 bool suits_one_kernel(const Graph& graph, std::span<const size_t> arm) {
   int64_t heavy = 0;
   for (const size_t index : arm) {
     for (const Command& command : contents(graph.commands[index])) {
-      if (command.as<Scatter>() || command.as<Scan>() || command.as<Sort>()) return false;
+      if (command.as<Scatter>() || command.as<Scan>() || command.as<Sort>() || command.is_control())
+        return false;
       heavy += is_heavy(command) ? 1 : 0;
     }
   }

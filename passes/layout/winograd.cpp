@@ -28,7 +28,6 @@
 
 #include "graph/builder.h"
 #include "graph/limits.h"
-#include "graph/open_sizes.h"
 #include "graph/outline.h"
 #include "graph/remove_dead.h"
 #include "passes/discontinuities.h"
@@ -241,8 +240,9 @@ std::vector<bool> find_fallbacks(const Graph& graph) {
 }
 
 /// For each convolution's result, the live sizes of its image. Nothing is given for an image that may hold
-/// garbage, which would fail the guard: in a graph with open sizes, that is one without masks.
-std::unordered_map<ValueId, LiveSizes> find_live_sizes(const Graph& graph) {
+/// garbage, which would fail the guard: that is one which has padding but no masks.
+std::unordered_map<ValueId, LiveSizes> find_live_sizes(const Graph& graph,
+                                                       const planner::GraphDemands& demands) {
   const Uses uses(graph);
   const auto producer = [&](ValueId value) {
     return uses.producer(value) ? &graph.commands[*uses.producer(value)] : nullptr;
@@ -262,7 +262,8 @@ std::unordered_map<ValueId, LiveSizes> find_live_sizes(const Graph& graph) {
       if (size.type.elements() > 1) live[axis] = size.size;
       ++known;
     }
-    if (known == masks.size() && fill_with_zero(graph, masks) && (known > 0 || !is_open(graph)))
+    if (known == masks.size() && fill_with_zero(graph, masks) &&
+        (known > 0 || demands[command.output()].empty()))
       all[command.output()] = live;
   }
   return all;
@@ -333,8 +334,8 @@ Graph use_winograd(Graph graph, const kernel::Target& target, int threads) {
   // A direct sum of small whole numbers is exact, and quantized models count on it when they round.
   const std::vector<bool> must_be_exact = feeds_discontinuity(graph);
   const std::vector<bool> is_fallback = find_fallbacks(graph);
-  const std::unordered_map<ValueId, LiveSizes> live_sizes = find_live_sizes(graph);
   const planner::GraphDemands demands(graph, target);
+  const std::unordered_map<ValueId, LiveSizes> live_sizes = find_live_sizes(graph, demands);
   Builder builder(graph);
   std::unordered_map<std::string, const Pairs*> forms;
   std::vector<PendingFilter> filters;

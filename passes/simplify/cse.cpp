@@ -46,6 +46,7 @@ void merge_constants(Graph& graph) {
 /// The hash only selects candidates, which are then compared in full, so it need not read a plugin's body.
 struct WithoutBodies {
   static int32_t parts(const Plugin& plugin) { return plugin.kernel; }
+  static bool parts(const std::shared_ptr<const Graph>& /*subgraph*/) { return true; }
 };
 
 size_t hash_of(const Command& command, const TensorType& type) {

@@ -8,6 +8,8 @@
 
 #include "graph/open_sizes.h"
 #include "support/error.h"
+#include "engine/run_arguments.h"
+#include "runtime/run_program.h"
 
 namespace fg::test {
 namespace {
@@ -40,32 +42,33 @@ class GuardedBuffer {
 };
 
 /// From the first element to the end of the last.
-int64_t bytes_spanned(const Program& program, ValueId value) {
-  const View& layout = program.layouts[index_of(value)];
+int64_t bytes_spanned(const Frame& frame, ValueId value) {
+  const View& layout = frame.layouts[index_of(value)];
   if (element_count(layout.shape) == 0) return 0;
   int64_t last = 0;
   for (size_t axis = 0; axis < layout.shape.size(); ++axis)
     last += (layout.shape[axis] - 1) * layout.strides[axis];
-  return (last + 1) * size_of(program.graph.type(value).dtype);
+  return (last + 1) * size_of(frame.graph.type(value).dtype);
 }
 
-bool is_dense(const Program& program, ValueId value) {
-  return bytes_spanned(program, value) == program.graph.type(value).bytes();
+bool is_dense(const Frame& frame, ValueId value) {
+  return bytes_spanned(frame, value) == frame.graph.type(value).bytes();
 }
 
 void run_step(const Program& program, const Step& step, const runtime::Executor& executor,
               std::span<std::byte* const> homes, Guard guard) {
-  const Command& command = program.graph.commands[step.command];
-  const kernel::Kernel& kernel = program.kernels[step.kernel];
+  const Frame& frame = program.frame(step.frame);
+  const Command& command = frame.graph.commands[step.command];
+  const kernel::Kernel& kernel = program.kernels[step.kernel.value()];
   std::deque<GuardedBuffer> buffers;
   for (const auto* values : {&command.inputs, &command.outputs}) {
     for (const ValueId value : *values) {
       // What a kernel with open sizes leaves unwritten is then NaN, and not an earlier value that looks
       // harmless.
-      if (values == &command.outputs && is_open(program.graph) && is_dense(program, value))
-        std::memset(homes[buffers.size()], kNanByte, bytes_spanned(program, value));
+      if (values == &command.outputs && is_open(program.graph) && is_dense(frame, value))
+        std::memset(homes[buffers.size()], kNanByte, bytes_spanned(frame, value));
       const std::byte* home = homes[buffers.size()];
-      const std::span<std::byte> copy = buffers.emplace_back(bytes_spanned(program, value), guard).bytes();
+      const std::span<std::byte> copy = buffers.emplace_back(bytes_spanned(frame, value), guard).bytes();
       std::copy_n(home, copy.size(), copy.begin());
     }
   }
@@ -75,14 +78,14 @@ void run_step(const Program& program, const Step& step, const runtime::Executor&
   if (is_open(program.graph)) pointers.push_back(homes.back());
 
   const GuardedBuffer scratch(kernel.scratch_bytes, guard);
-  const fg_kernel& code = executor.program().kernels[step.kernel];
+  const fg_kernel& code = executor.program().kernels[step.kernel.value()];
   const auto function = reinterpret_cast<runtime::KernelFunction>(code.function);
   int32_t fault = 0;
   int64_t first = 0;
   for (const int64_t tiles : std::span(code.phase_tiles, code.phase_count)) {
     for (int64_t tile = first + tiles; tile-- > first;) {
       std::ranges::fill(scratch.bytes(), std::byte{kNanByte});
-      function(pointers.data(), scratch.bytes().data(), executor.gemms(step.kernel), tile, tile + 1, &fault);
+      function(pointers.data(), scratch.bytes().data(), executor.gemms(step.kernel.value()), tile, tile + 1, &fault);
     }
     first += tiles;
   }
@@ -104,30 +107,24 @@ void run_step(const Program& program, const Step& step, const runtime::Executor&
 std::vector<Tensor> guarded_run(const engine::Executable& executable, std::span<const Tensor> inputs,
                                 Guard guard) {
   const Program& program = executable.program();
-  std::vector<Tensor> outputs = executable.allocate_outputs(inputs);
+  std::vector<Tensor> outputs;
+  engine::RunArguments arguments(program, inputs, outputs, 0);
   for (Tensor& output : outputs) std::ranges::fill(output.writable(), std::byte{kNanByte});
   const GuardedBuffer arena(program.arena_bytes, guard);
-  std::vector<const void*> from;
-  std::vector<void*> to;
-  for (const Tensor& input : inputs) from.push_back(input.bytes().data());
-  for (Tensor& output : outputs) to.push_back(output.writable().data());
   const fg_program& table = executable.executor().program();
-  const SymbolValues symbols = match_inputs(program.graph, inputs);
-  std::vector<const int64_t*> shapes;
-  for (const Tensor& input : inputs) shapes.push_back(input.type().shape.data());
-  for (const Tensor& output : outputs) shapes.push_back(output.type().shape.data());
-  const fg_sizes sizes{symbols.data(), shapes.data(), shapes.data() + inputs.size()};
-  auto* memory = reinterpret_cast<unsigned char*>(arena.bytes().data());
-  fg_pad_inputs(&table, &sizes, from.data(), memory);
-  for (size_t step = 0; step < table.step_count; ++step) {
+  auto call = [&](const fg_step& step, void* const* buffers) {
     std::vector<std::byte*> homes;
-    for (const fg_location& location : std::span(table.steps[step].buffers, table.steps[step].buffer_count)) {
-      homes.push_back(static_cast<std::byte*>(
-          fg_buffer_address(&table, &location, from.data(), to.data(), arena.bytes().data())));
-    }
-    run_step(program, program.steps[step], executable.executor(), homes, guard);
-  }
-  fg_crop_outputs(&table, &sizes, to.data(), memory);
+    for (void* buffer : std::span(buffers, step.buffer_count)) homes.push_back(static_cast<std::byte*>(buffer));
+    run_step(program, program.steps[&step - table.steps], executable.executor(), homes, guard);
+  };
+  const auto call_kernel = [](const fg_runner* runner, const fg_step* step, void* const* buffers) -> const char* {
+    (*static_cast<decltype(call)*>(runner->context))(*step, buffers);
+    return nullptr;
+  };
+  const fg_runner runner{&table, &arguments.sizes(), call_kernel, &call};
+  const fg_frame frame{arguments.inputs().data(), arguments.outputs().data(), arena.bytes().data()};
+  std::vector<void*> buffers(table.most_buffers);
+  fg_run_program(&runner, &frame, buffers.data());
   return outputs;
 }
 

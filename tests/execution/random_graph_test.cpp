@@ -12,6 +12,7 @@
 #include "reference/reference.h"
 #include "shrink.h"
 #include "test_helpers/tensors.h"
+#include "engine/run_arguments.h"
 
 namespace fg::test {
 namespace {
@@ -36,14 +37,10 @@ engine::CompileOptions options_of(uint64_t seed, int64_t vector_bytes) {
 
 std::vector<Tensor> run_on(int threads, const engine::Executable& executable,
                            std::span<const Tensor> inputs) {
-  std::vector<Tensor> outputs = executable.allocate_outputs();
-  std::vector<const void*> from;
-  std::vector<void*> to;
-  for (const Tensor& input : inputs) from.push_back(input.bytes().data());
-  for (Tensor& output : outputs) to.push_back(output.writable().data());
-  EXPECT_FALSE(
-      runtime::Executor(executable.executor().program(), std::make_shared<runtime::ThreadPool>(threads))
-          .run(from, to));
+  std::vector<Tensor> outputs;
+  engine::RunArguments arguments(executable.program(), inputs, outputs, 0);
+  EXPECT_FALSE(runtime::Executor(executable.executor().program(), std::make_shared<runtime::ThreadPool>(threads))
+                   .run(arguments.inputs(), arguments.outputs(), {}, arguments.sizes()));
   return outputs;
 }
 

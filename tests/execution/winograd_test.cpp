@@ -99,7 +99,7 @@ class Layer {
       if (step + 1 == program.steps.size())
         passes = *static_cast<const bool*>(buffers[index_of(condition.argument)]);
     };
-    std::vector<Tensor> outputs = executable_.allocate_outputs();
+    std::vector<Tensor> outputs;
     executable_.run_into(std::array{normal_numbers(kImage, edit_image)}, outputs, {.before = read_guard});
     return !passes;
   }

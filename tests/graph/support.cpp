@@ -43,6 +43,14 @@ class Comparison {
   }
 
   static bool same(const Op& a, const Op& b) {
+    if (!subgraphs_of(a).empty()) {
+      const auto numbers = [](const Op& op) {
+        const auto* loop = std::get_if<Loop>(&op);
+        return loop != nullptr ? Loop{nullptr, loop->carried, loop->rows, loop->has_condition} : Loop();
+      };
+      const auto is_same = [](const auto& x, const auto& y) { return Comparison(*x, *y).holds(); };
+      return numbers(a) == numbers(b) && std::ranges::equal(subgraphs_of(a), subgraphs_of(b), is_same);
+    }
     const auto* x = std::get_if<Plugin>(&a);
     const auto* y = std::get_if<Plugin>(&b);
     if (x == nullptr || y == nullptr) return a == b;

@@ -16,14 +16,14 @@ constexpr int64_t kBytes = kCount * sizeof(float);
 
 float* floats(void* buffer) { return static_cast<float*>(buffer); }
 
-/// (x, factor) gives x · factor, by way of the thread's scratch. A negative element raises fault 7.
+/// (x, factor) gives x · factor, by way of the thread's scratch. A negative element raises fault 2.
 int64_t scale(void* const* buffers, std::byte* scratch, const GemmEntry* const*, int64_t begin, int64_t end,
               int32_t* fault) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(scratch) % 64, 0);
   for (int64_t tile = begin; tile < end; ++tile) {
     *floats(scratch) = floats(buffers[0])[tile];
     std::this_thread::yield();
-    if (*floats(scratch) < 0) *fault = 7;
+    if (*floats(scratch) < 0) *fault = 2;
     floats(buffers[2])[tile] = *floats(scratch) * *floats(buffers[1]);
   }
   return kCount;
@@ -51,8 +51,9 @@ constexpr auto kReverseBuffers =
     std::to_array<fg_location>({{FG_SPACE_INPUT}, {FG_SPACE_ARENA}, {FG_SPACE_ARENA, 0, kBytes}});
 constexpr auto kScaleBuffers =
     std::to_array<fg_location>({{FG_SPACE_ARENA}, {FG_SPACE_CONSTANT, 0, sizeof(float)}, {FG_SPACE_OUTPUT}});
+constexpr std::array<const char*, 2> kFaults = {"the first fault", "the second fault"};
 constexpr auto kSteps =
-    std::to_array<fg_step>({{0, 3, kReverseBuffers.data()}, {1, 3, kScaleBuffers.data()}});
+    std::to_array<fg_step>({{0, 3, kReverseBuffers.data()}, {1, 3, kScaleBuffers.data(), kFaults.size(), kFaults.data()}});
 
 /// Reverses the input and triples it.
 fg_program reverse_and_triple() {
@@ -66,12 +67,12 @@ fg_program reverse_and_triple() {
           .step_count = kSteps.size(),
           .steps = kSteps.data(),
           .arena_bytes = 2 * kBytes,
-          .scratch_bytes = sizeof(float)};
+          .scratch_bytes = sizeof(float), .most_buffers = 3};
 }
 
 class ExecutorTest : public testing::Test {
  protected:
-  std::optional<Fault> run(const Row& input, Row& output, const Observer& observer = {}) const {
+  const char* run(const Row& input, Row& output, const Observer& observer = {}) const {
     return executor.run(std::array<const void*, 1>{&input}, std::array<void*, 1>{&output}, observer);
   }
 
@@ -107,11 +108,9 @@ TEST_F(ExecutorTest, RunsInTurnReuseOneArena) {
   EXPECT_EQ(arenas.size(), 1);
 }
 
-TEST_F(ExecutorTest, AFaultNamesItsStepAndDoesNotOutliveTheRun) {
+TEST_F(ExecutorTest, AFaultGivesItsMessageAndDoesNotOutliveTheRun) {
   Row output;
-  const Fault fault = run({1, -1}, output).value_or(Fault());
-  EXPECT_EQ(fault.step, 1);
-  EXPECT_EQ(fault.number, 7);
+  EXPECT_STREQ(run({1, -1}, output), "the second fault");
   expect_right(1);
 }
 

@@ -152,6 +152,22 @@ fg_status load(const char* path, const fg_options* options, bool maps_files, fg_
   });
 }
 
+fg_status run(fg_model* model, const fg_tensor* inputs, size_t input_count, std::optional<int64_t> seed,
+              fg_result** result) {
+  return guarded([&] {
+    *required(result, "result") = nullptr;
+    required(model, "model");
+    if (input_count > 0) required(inputs, "inputs");
+    auto made = std::make_unique<fg_result>();
+    made->owners = model->session.run(fg::capi::borrow({inputs, input_count}, model->inputs), seed);
+    for (const fg::Tensor& output : made->owners) {
+      made->outputs.add(model->outputs.find(made->outputs.size())->name, output.type().dtype,
+                        output.type().shape, output.bytes().data());
+    }
+    *result = made.release();
+  });
+}
+
 }  // namespace
 
 fg_status fg_load(const char* path, const fg_options* options, fg_model** model) {
@@ -173,18 +189,12 @@ const fg_tensor* fg_input(const fg_model* model, size_t index) { return model->i
 const fg_tensor* fg_output(const fg_model* model, size_t index) { return model->outputs.find(index); }
 
 fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result) {
-  return guarded([&] {
-    *required(result, "result") = nullptr;
-    required(model, "model");
-    if (input_count > 0) required(inputs, "inputs");
-    auto made = std::make_unique<fg_result>();
-    made->owners = model->session.run(fg::capi::borrow({inputs, input_count}, model->inputs));
-    for (const fg::Tensor& output : made->owners) {
-      made->outputs.add(model->outputs.find(made->outputs.size())->name, output.type().dtype,
-                        output.type().shape, output.bytes().data());
-    }
-    *result = made.release();
-  });
+  return run(model, inputs, input_count, std::nullopt, result);
+}
+
+fg_status fg_run_seeded(fg_model* model, const fg_tensor* inputs, size_t input_count, int64_t seed,
+                        fg_result** result) {
+  return run(model, inputs, input_count, seed, result);
 }
 
 const fg_tensor* fg_result_output(const fg_result* result, size_t index) {

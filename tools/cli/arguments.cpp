@@ -97,6 +97,12 @@ void add_load_options(CLI::App& command, engine::LoadOptions& load) {
                     return store(load.ranges, name, parse_range(text)) ||
                            store(load.dims, name, parse_size_list(text));
                   });
+  add_assignments(command, "--data-size", "NAME=N",
+                  "A size from the data that the graphs should take without compiling again",
+                  [&](const std::string& name, std::string_view text) {
+                    return store(load.data_sizes ? *load.data_sizes : load.data_sizes.emplace(), name,
+                                 parse_size(text));
+                  });
   add_repeated(command, "--const", "NAME=FILE", "Freeze an input", [&](const std::string& text) {
     if (text.find('=') == std::string::npos) {
       throw CLI::ValidationError("--const", quote(text) + " is not of the form NAME=FILE");
@@ -182,6 +188,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   run->add_option("--output-dir", arguments.output_dir, "Where output_0.npy, output_1.npy... go")
       ->type_name("DIR")
       ->required();
+  run->add_option("--seed", arguments.seed, "For random operators; by default, another in each run")
+      ->type_name("N");
   run->add_flag("--reference", arguments.reference, "Use the reference interpreter")
       ->excludes("--cpu", "--precision", "--no-fuse", "--disable-pass", "--print-after");
 

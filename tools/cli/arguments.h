@@ -38,6 +38,7 @@ struct Arguments {
   std::string against;
   std::vector<std::string> nodes;
   std::optional<int> runs;
+  std::optional<int64_t> seed;
   bool tune = false;
   bool reference = false;
   bool profile = false;

@@ -6,6 +6,8 @@
 #include <csignal>
 
 #include "engine/jobs.h"
+#include "engine/load/refit.h"
+#include "engine/run_arguments.h"
 #include "engine/seeded_inputs.h"
 #include "export/export.h"
 #include "graph/file.h"
@@ -61,6 +63,50 @@ void save_reproducer(const inspect::Reproducer& reproducer, const Arguments& arg
                            fmt::join(inspect::write_reproducer(reproducer, folder), " "), arguments.cpu));
 }
 
+/// Returns the list of the files that it wrote.
+std::string run_once(const Arguments& arguments, const engine::LoadOptions& loading, int64_t seed) {
+  engine::Loaded loaded = engine::load(arguments.path, loading);
+  Graph graph = first_graph(loaded);
+  const std::vector<Port> ports = graph.outputs;
+  const std::vector<Tensor> inputs =
+      in_file(arguments, [&] { return engine::bind_inputs(graph, loaded.inputs); });
+  inspect::make_folder(arguments.output_dir);
+  inspect::require_room_for_outputs(arguments.output_dir, loaded.files);
+
+  std::vector<Tensor> outputs;
+  if (arguments.reference) {
+    outputs = in_file(arguments, [&] { return reference::run(graph, inputs, seed); });
+  } else {
+    const engine::Executable executable = compile(std::move(graph), loaded, arguments);
+    outputs = in_file(arguments, [&] { return executable.run(inputs, seed); });
+  }
+
+  // Nothing is printed until every file is written, since a closed pipe ends the program.
+  const std::vector<std::string> paths = inspect::write_outputs(arguments.output_dir, outputs);
+  std::string listing;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    listing += fmt::format("{}  {} {}\n", escape(paths[index]), quote(ports[index].name),
+                           to_string(outputs[index].type()));
+  }
+  return listing;
+}
+
+std::string bench_once(const Arguments& arguments, const engine::LoadOptions& loading) {
+  const Stopwatch stopwatch;
+  engine::Loaded loaded = engine::load(arguments.path, loading);
+  const engine::Executable executable = compile(first_graph(loaded), loaded, arguments);
+  const double load_ms = stopwatch.milliseconds();
+
+  const Program& program = executable.program();
+  inspect::BenchReport report = in_file(arguments, [&] {
+    const auto inputs =
+        engine::bind_inputs(program.graph, engine::with_seeded_inputs(program.graph, loaded.inputs));
+    return inspect::bench(executable, inputs, {.runs = arguments.runs, .profile = arguments.profile});
+  });
+  report.load_ms = load_ms;
+  return arguments.json ? to_json(report, program) : to_text(report, program);
+}
+
 }  // namespace
 
 ExitStatus optimize_command(const Arguments& arguments) {
@@ -103,30 +149,10 @@ ExitStatus explain_command(const Arguments& arguments) {
 }
 
 ExitStatus run_command(const Arguments& arguments) {
-  engine::Loaded loaded = engine::load(arguments.path, arguments.load);
-  Graph graph = first_graph(loaded);
-  const std::vector<Port> ports = graph.outputs;
-  const std::vector<Tensor> inputs =
-      in_file(arguments, [&] { return engine::bind_inputs(graph, loaded.inputs); });
-  inspect::make_folder(arguments.output_dir);
-  inspect::require_room_for_outputs(arguments.output_dir, loaded.files);
-
-  std::vector<Tensor> outputs;
-  if (arguments.reference) {
-    outputs = in_file(arguments, [&] { return reference::run(graph, inputs); });
-  } else {
-    const engine::Executable executable = compile(std::move(graph), loaded, arguments);
-    outputs = in_file(arguments, [&] { return executable.run(inputs); });
-  }
-
-  // Nothing is printed until every file is written, since a closed pipe ends the program.
-  const std::vector<std::string> paths = inspect::write_outputs(arguments.output_dir, outputs);
-  std::string listing;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    listing += fmt::format("{}  {} {}\n", escape(paths[index]), quote(ports[index].name),
-                           to_string(outputs[index].type()));
-  }
-  print_result(listing);
+  const int64_t seed = arguments.seed.value_or(engine::fresh_seed());
+  print_result(engine::refitting(arguments.load, [&](const engine::LoadOptions& loading) {
+    return run_once(arguments, loading, seed);
+  }));
   return ExitStatus::Success;
 }
 
@@ -149,19 +175,8 @@ ExitStatus check_command(const Arguments& arguments) {
 }
 
 ExitStatus bench_command(const Arguments& arguments) {
-  const Stopwatch stopwatch;
-  engine::Loaded loaded = engine::load(arguments.path, arguments.load);
-  const engine::Executable executable = compile(first_graph(loaded), loaded, arguments);
-  const double load_ms = stopwatch.milliseconds();
-
-  const Program& program = executable.program();
-  inspect::BenchReport report = in_file(arguments, [&] {
-    const auto inputs =
-        engine::bind_inputs(program.graph, engine::with_seeded_inputs(program.graph, loaded.inputs));
-    return inspect::bench(executable, inputs, {.runs = arguments.runs, .profile = arguments.profile});
-  });
-  report.load_ms = load_ms;
-  print_result(arguments.json ? to_json(report, program) : to_text(report, program));
+  print_result(engine::refitting(
+      arguments.load, [&](const engine::LoadOptions& loading) { return bench_once(arguments, loading); }));
   return ExitStatus::Success;
 }
 

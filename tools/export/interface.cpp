@@ -97,7 +97,7 @@ const char* $name_run(const $name_model* model, const void* const* inputs, void*
 
 constexpr std::string_view kRun = R"(
 const char* $name_run(const $name_model* model, const void* const* inputs, void* const* outputs) {
-  const struct fg_sizes sizes = {NULL, NULL, NULL};
+  const struct fg_sizes sizes = {NULL, NULL, NULL, NULL, NULL, NULL};
   return run_checked(model, inputs, outputs, &sizes);
 }
 )";
@@ -144,10 +144,11 @@ std::vector<std::string> public_names(const Graph& graph, const std::string& pre
   return names;
 }
 
-std::string public_functions(const Graph& graph, const std::string& prefix) {
+std::string public_functions(const Program& program, const std::string& prefix) {
+  const Graph& graph = program.graph;
   return c::filled(kFunctions, {{"$name", prefix},
                                 {"$NAME", c::upper_case(prefix)},
-                                {"$run", is_open(graph) ? sized_functions(graph, prefix)
+                                {"$run", is_open(graph) ? sized_functions(program, prefix)
                                                         : c::filled(kRun, {{"$name", prefix}})},
                                 {"$inputs", port_rows(graph, graph.inputs)},
                                 {"$outputs", port_rows(graph, graph.outputs)}});

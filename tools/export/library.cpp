@@ -92,8 +92,7 @@ void write_library(OutputFile& file, const Program& program, const engine::Compi
                            {"$declarations", declarations},
                            {"$table", table_definition(table.get(), program.kernels, weights)},
                            {"$checks", cpu_checks(machine)}});
-  parts.source =
-      header_text(program.graph, files.prefix) + binding + public_functions(program.graph, files.prefix);
+  parts.source = header_text(program.graph, files.prefix) + binding + public_functions(program, files.prefix);
   file.write(jit::link_library(parts).bytes());
 }
 

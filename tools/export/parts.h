@@ -18,11 +18,11 @@ inline constexpr std::string_view kExportMark =
 std::string header_text(const Graph& graph, const std::string& prefix);
 std::vector<std::string> public_names(const Graph& graph, const std::string& prefix);
 /// The C definitions of the functions that `public_names` lists.
-std::string public_functions(const Graph& graph, const std::string& prefix);
+std::string public_functions(const Program& program, const std::string& prefix);
 
 /// For a graph with open sizes: the declarations that its header adds, and their definitions.
 std::string sized_declarations(const Graph& graph, const std::string& prefix);
-std::string sized_functions(const Graph& graph, const std::string& prefix);
+std::string sized_functions(const Program& program, const std::string& prefix);
 
 /// C source that declares the table's types and defines the table as the variable `program`. The kernels'
 /// functions must be declared before it. `constant_addresses` has a C expression for each constant.

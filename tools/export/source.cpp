@@ -6,6 +6,7 @@
 #include "export/parts.h"
 #include "jit/c/print.h"
 #include "jit/c/syntax.h"
+#include "program_table_text.h"
 
 namespace fg::exporter {
 namespace {
@@ -24,17 +25,11 @@ constexpr std::string_view kExecutor = R"(
 $table
 typedef int (*fg_kernel_function)(unsigned char* const* buffers, unsigned char* scratch);
 
-static const char* run_steps(const void* const* inputs, void* const* outputs, unsigned char* workspace) {
-  for (size_t index = 0; index < program.step_count; ++index) {
-    const struct fg_step* step = program.steps + index;
-    unsigned char* buffers[$most_buffers];
-    for (size_t buffer = 0; buffer < step->buffer_count; ++buffer)
-      buffers[buffer] = fg_buffer_address(&program, step->buffers + buffer, inputs, outputs, workspace);
-    const fg_kernel_function function = (fg_kernel_function)program.kernels[step->kernel].function;
-    const int fault = function(buffers, workspace + program.arena_bytes);
-    if (fault != 0) return step->faults[fault - 1];
-  }
-  return NULL;
+static const char* call_kernel(const struct fg_runner* runner, const struct fg_step* step, void* const* addresses) {
+  unsigned char* buffers[$most_buffers];
+  for (size_t buffer = 0; buffer < step->buffer_count; ++buffer) buffers[buffer] = addresses[buffer];
+  const int fault = ((fg_kernel_function)program.kernels[step->kernel].function)(buffers, runner->context);
+  return fault == 0 ? NULL : step->faults[fault - 1];
 }
 
 // Each run has a workspace of its own, so a model holds nothing.
@@ -58,9 +53,10 @@ static const char* execute(const $name_model* model, const void* const* inputs, 
   fenv_t callers;
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
-  fg_pad_inputs(&program, sizes, inputs, workspace);
-  const char* error = run_steps(inputs, outputs, workspace);
-  if (error == NULL) fg_crop_outputs(&program, sizes, outputs, workspace);
+  const struct fg_runner runner = {&program, sizes, call_kernel, workspace + program.arena_bytes};
+  const struct fg_frame frame = {inputs, outputs, workspace};
+  void* buffers[$most_buffers];
+  const char* error = fg_run_program(&runner, &frame, buffers);
   fesetenv(&callers);
   free(workspace);
   return error;
@@ -99,16 +95,14 @@ void write_source(OutputFile& file, const Program& program, const ExportFiles& f
   std::vector<std::string> constants;
   for (const Tensor& constant : table.constants())
     write_constant(file, constants.emplace_back(fmt::format("constant_{}", constants.size())), constant);
-  size_t most_buffers = 1;
-  for (const Step& step : program.steps) most_buffers = std::max(most_buffers, step.buffers.size());
-
   // The workspace has one spare byte, because calloc may return null for a size of zero.
   file.write(c::filled(
-      kExecutor, {{"$name", files.prefix},
-                  {"$table", table_definition(table.get(), program.kernels, constants)},
-                  {"$most_buffers", std::to_string(most_buffers)},
-                  {"$workspace", std::to_string(program.arena_bytes + table.get().scratch_bytes + 1)}}));
-  file.write(public_functions(program.graph, files.prefix));
+      kExecutor,
+      {{"$name", files.prefix},
+       {"$table", table_definition(table.get(), program.kernels, constants) + std::string(kRunProgramText)},
+       {"$most_buffers", std::to_string(table.get().most_buffers)},
+       {"$workspace", std::to_string(program.arena_bytes + table.get().scratch_bytes + 1)}}));
+  file.write(public_functions(program, files.prefix));
 }
 
 }  // namespace fg::exporter

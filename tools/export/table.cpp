@@ -30,11 +30,26 @@ std::string location_row(const fg_location& location) {
   return fmt::format("{{{}, {}, {}}}", static_cast<int>(space), index, byte_offset);
 }
 
+std::string block_row(const fg_block& block) {
+  const auto& [check, first_step, end_step, first_input] = block;
+  return fmt::format("{{{}, {}, {}, {}}}", check, first_step, end_step, first_input);
+}
+
+std::string control_row(const fg_control& control) {
+  const auto& [action, input_count, output_count, blocks, symbol, carried, most_steps, has_condition,
+               result_count, result_bytes] = control;
+  return fmt::format("&(const struct fg_control){{{}, {}, {}, {{{}, {}}}, {}, {}, {}, {}, {}}}",
+                     static_cast<int>(action), input_count, output_count, block_row(blocks[0]),
+                     block_row(blocks[1]), symbol, carried, most_steps, has_condition,
+                     number_array(result_count, result_bytes));
+}
+
 std::string step_row(const fg_step& step) {
-  const auto& [kernel, buffer_count, buffers, fault_count, faults, flops] = step;
-  return fmt::format("{{{}, {}, {}, {}}}", kernel,
+  const auto& [kernel, buffer_count, buffers, fault_count, faults, flops, control] = step;
+  return fmt::format("{{{}, {}, {}, {}, {}}}", kernel,
                      counted_array("struct fg_location", buffer_count, buffers, location_row),
-                     counted_array("const char*", fault_count, faults, c::string_constant), flops);
+                     counted_array("const char*", fault_count, faults, c::string_constant), flops,
+                     control != nullptr ? control_row(*control) : "NULL");
 }
 
 std::string port_row(const fg_padded_port& port) {
@@ -54,7 +69,7 @@ std::string table_definition(const fg_program& table, std::span<const kernel::Ke
                              std::span<const std::string> constant_addresses) {
   constexpr std::string_view kNewRow = "\n        ";
   const auto& [input_count, output_count, constant_count, constants, kernel_count, kernels, step_count, steps,
-               arena_bytes, scratch_bytes, gemm_level, symbol_count, symbols_offset, padded_input_count,
+               arena_bytes, scratch_bytes, gemm_level, most_buffers, symbol_count, padded_input_count,
                padded_inputs, padded_output_count, padded_outputs] = table;
   const auto named_kernel_row = [&](const fg_kernel& kernel) {
     return kernel_row(kernel, jit::kernel_name(planned_kernels, &kernel - table.kernels));
@@ -66,7 +81,7 @@ std::string table_definition(const fg_program& table, std::span<const kernel::Ke
       c::array_constant("const void*", constant_addresses, kNewRow),
       counted_array("struct fg_kernel", kernel_count, kernels, named_kernel_row, kNewRow),
       counted_array("struct fg_step", step_count, steps, step_row, kNewRow), arena_bytes, scratch_bytes,
-      gemm_level, symbol_count, symbols_offset,
+      gemm_level, most_buffers, symbol_count,
       counted_array("struct fg_padded_port", padded_input_count, padded_inputs, port_row),
       counted_array("struct fg_padded_port", padded_output_count, padded_outputs, port_row));
 }

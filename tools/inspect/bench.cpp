@@ -29,18 +29,20 @@ std::string profile_table(std::span<const engine::StepProfile> profiles, const P
       fmt::format("{:>4}  {:<15} {:>8} {:>6} {:>8} {:>5} {:>7} {:>5}  {:<21} {}\n", "step", "kernel", "ms",
                   "share", "GFLOP/s", "peak", "GB/s", "peak", "output", "nodes");
   for (size_t step = 0; step < profiles.size(); ++step) {
-    const auto& [median_ms, share, gflop_per_second, gb_per_second] = profiles[step];
+    const auto& [median_ms, share, gflop_per_second, gb_per_second, calls] = profiles[step];
     // The arithmetic and the bytes of a step are counted at its capacity, so they give no rate for an open
     // size.
-    const std::string rates = is_open(program.graph)
+    const std::string rates = is_open(program.graph) || calls == 0
                                   ? ""
                                   : fmt::format("{:>8.1f} {:>4.0f}% {:>7.1f} {:>4.0f}%", gflop_per_second,
                                                 100 * gflop_per_second / peaks.gflop_per_second,
                                                 gb_per_second, 100 * gb_per_second / peaks.gb_per_second);
-    table += fmt::format("{:>4}  {:<15} {:>8.3f} {:>5.1f}% {:28}  {:<21} {}\n", step,
-                         engine::kernel_of(program, step), median_ms, 100 * share, rates,
-                         to_string(program.graph.type(engine::command_of(program, step).output())),
-                         quoted_list(engine::nodes_of(program, step), 1));
+    table += fmt::format(
+        "{:>4}  {:<15} {:>8.3f} {:>5.1f}% {:28}  {:<21} {}{}\n", step, engine::kernel_of(program, step),
+        median_ms, 100 * share, rates,
+        to_string(engine::graph_of(program, step).type(engine::command_of(program, step).output())),
+        quoted_list(engine::nodes_of(program, step), 1),
+        calls == 1 || !program.steps[step].kernel ? "" : ", in " + counted(calls, "call"));
   }
   table += fmt::format("peaks: {:.1f} GFLOP/s in multiply-adds, {:.1f} GB/s in a copy through memory\n",
                        peaks.gflop_per_second, peaks.gb_per_second);
@@ -51,7 +53,7 @@ std::string profile_table(std::span<const engine::StepProfile> profiles, const P
 
 BenchReport bench(const engine::Executable& executable, std::span<const Tensor> inputs,
                   const BenchOptions& options) {
-  std::vector<Tensor> outputs = executable.allocate_outputs(inputs);
+  std::vector<Tensor> outputs;
   const auto run = [&] { executable.run_into(inputs, outputs); };
   double last_ms = 0;
   for (double warmed_ms = 0; warmed_ms < kWarmUpMs; warmed_ms += last_ms) last_ms = time_ms(run);

@@ -8,6 +8,7 @@
 #include "graph/builder.h"
 #include "graph/file.h"
 #include "graph/open_sizes.h"
+#include "graph/subgraphs.h"
 #include "reference/reference.h"
 #include "reference/rows.h"
 #include "support/wording.h"
@@ -101,14 +102,20 @@ Reproducer make_reproducer(const Graph& graph, Command command, std::span<const 
 class KernelChecker {
  public:
   KernelChecker(const Program& program, CheckReport& report)
-      : program_(&program), report_(&report), names_(engine::value_names(program.graph)) {}
+      : program_(&program),
+        report_(&report),
+        names_(engine::value_names(program)),
+        is_checked_(program.steps.size()) {}
 
+  /// A kernel in a loop is checked in its first call.
   void before(size_t step, Buffers buffers) {
+    if (is_checked_[step]) return;
+    frame_ = &program_->frame(program_->steps[step].frame);
     const Command& command = engine::command_of(*program_, step);
     const Buffers inputs = buffers.first(command.inputs.size());
     operands_.clear();
     for (const ValueId input : command.inputs) {
-      const std::optional<Tensor>& constant = program_->graph[input].constant;
+      const std::optional<Tensor>& constant = frame_->graph[input].constant;
       operands_.push_back(constant ? *constant : argument(input, inputs[operands_.size()]).snapshot());
     }
     for (size_t output = 0; output < command.outputs.size(); ++output) {
@@ -119,6 +126,8 @@ class KernelChecker {
   }
 
   void after(size_t step, Buffers buffers) {
+    if (is_checked_[step]) return;
+    is_checked_[step] = true;
     const Command& command = engine::command_of(*program_, step);
     std::vector<Tensor> gots;
     for (const ValueId output : command.outputs) {
@@ -127,21 +136,23 @@ class KernelChecker {
     KernelCheck& kernel = report_->kernels.emplace_back(
         KernelCheck{step, check_outputs(*command.as<Plugin>()->body, operands_, gots, {})});
     for (size_t output = 0; output < gots.size(); ++output) {
-      kernel.outputs[output].name = names_[index_of(command.outputs[output])];
+      kernel.outputs[output].name = names_[program_->steps[step].frame][index_of(command.outputs[output])];
     }
     if (!all_pass(kernel.outputs) && !report_->reproducer) {
-      report_->reproducer = make_reproducer(program_->graph, command, operands_);
+      report_->reproducer = make_reproducer(frame_->graph, command, operands_);
     }
   }
 
  private:
   Argument argument(ValueId value, void* start) const {
-    return {program_->graph.type(value), program_->layouts[index_of(value)], static_cast<std::byte*>(start)};
+    return {frame_->graph.type(value), frame_->layouts[index_of(value)], static_cast<std::byte*>(start)};
   }
 
   const Program* program_;
   CheckReport* report_;
-  std::vector<std::string> names_;
+  std::vector<std::vector<std::string>> names_;
+  std::vector<bool> is_checked_;
+  const Frame* frame_ = nullptr;
   std::vector<Tensor> operands_;
 };
 
@@ -165,6 +176,7 @@ void require_room_for_reference(const Graph& graph) {
   const Tensor room(largest.type);
   for (const Command& command : graph.commands) {
     if (const auto* plugin = command.as<Plugin>()) require_room_for_reference(*plugin->body);
+    for (const auto& subgraph : subgraphs_of(command.op)) require_room_for_reference(*subgraph);
   }
 }
 
@@ -203,13 +215,15 @@ CheckReport check(const engine::Executable& executable, const engine::NamedTenso
 
   CheckReport report;
   KernelChecker checker(program, report);
+  size_t shown = 0;
   const auto before = [&](size_t step, Buffers buffers) {
-    if (progress) progress(fmt::format("checking kernel {} of {}", step + 1, program.steps.size()));
+    if (progress && step >= shown)
+      progress(fmt::format("checking kernel {} of {}", shown = step + 1, program.steps.size()));
     checker.before(step, buffers);
   };
   const auto after = [&](size_t step, Buffers buffers) { checker.after(step, buffers); };
   const std::vector<Tensor> bound = engine::bind_inputs(program.graph, inputs);
-  std::vector<Tensor> gots = executable.allocate_outputs(bound);
+  std::vector<Tensor> gots;
   executable.run_into(
       bound, gots,
       checks_kernels ? runtime::Observer{.before = before, .after = after} : runtime::Observer{});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/jobs.h"
+#include "engine/load/refit.h"
 #include "engine/seeded_inputs.h"
 #include "graph/open_sizes.h"
 #include "import/onnx/onnx.h"
@@ -16,22 +17,26 @@ namespace {
 engine::LoadOptions options_for(const std::string& path, const CheckJob& job) {
   const bool is_meant =
       engine::is_foreign(path) || (!engine::is_foreign(job.path) && !engine::is_foreign(job.against));
-  engine::LoadOptions options =
-      is_meant ? job.loading
-               : engine::LoadOptions{.inputs = job.loading.inputs, .open_file = job.loading.open_file};
+  engine::LoadOptions options = is_meant ? job.loading
+                                         : engine::LoadOptions{.inputs = job.loading.inputs,
+                                                               .data_sizes = job.loading.data_sizes,
+                                                               .open_file = job.loading.open_file};
   const auto is_mnn = [](const std::string& file) { return engine::has_extension(file, ".mnn"); };
   if (!is_mnn(path) && (is_mnn(job.path) || is_mnn(job.against))) options.random_weights = false;
   return options;
 }
 
-/// The static graph that defines what a graph computes for these inputs. Where sizes are open, that is the
-/// model's source at the inputs' shapes, whose reference has no padding to compute.
+/// The graph that defines what a graph computes for these inputs. Where sizes are open, that is the model's
+/// source at the inputs' shapes, whose reference has less padding to compute.
 Graph meaning_of(Graph graph, const engine::Loaded& loaded, const std::string& path,
-                 const engine::NamedTensors& inputs) {
-  if (!is_open(graph)) return graph;
+                 const engine::NamedTensors& inputs, const CheckJob& job) {
   const std::optional<EmbeddedSource>& source = loaded.model.source;
-  if (!source) return at_sizes(graph, match_inputs(graph, engine::bind_inputs(graph, inputs)));
-  return open_embedded_onnx(source->tensors, path).import({.examples = inputs, .outputs = source->outputs});
+  if (!is_open(graph) || !source) return graph;
+  return open_embedded_onnx(source->tensors, path)
+      .import({.examples = inputs,
+               .outputs = source->outputs,
+               .data_sizes = job.loading.data_sizes.value_or(DataSizes()),
+               .on_probe = engine::log_probe});
 }
 
 Baseline load_original(const CheckJob& job, const engine::NamedTensors& inputs, engine::SourceFiles& files) {
@@ -41,7 +46,7 @@ Baseline load_original(const CheckJob& job, const engine::NamedTensors& inputs, 
   engine::Loaded loaded = engine::load(job.against, options, inputs);
   files.add(loaded.files);
   return {quote(job.against),
-          meaning_of(std::move(loaded.model.graphs.front()), loaded, job.against, inputs)};
+          meaning_of(std::move(loaded.model.graphs.front()), loaded, job.against, inputs, job)};
 }
 
 std::string describe_shapes(const engine::NamedTensors& inputs) {
@@ -67,9 +72,7 @@ Checked check_graph(const CheckJob& job, Graph graph, const engine::Loaded& load
   return {report.verdict(), std::move(report.reproducer), std::move(text)};
 }
 
-}  // namespace
-
-Checked check_file(const CheckJob& job, const engine::Progress& progress) {
+Checked check_graphs(const CheckJob& job, const engine::Progress& progress) {
   engine::Loaded loaded = engine::load(job.path, options_for(job.path, job), job.inputs);
   for (const auto& [name, tensor] : job.inputs) {
     if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(job.path), quote(name));
@@ -80,7 +83,7 @@ Checked check_file(const CheckJob& job, const engine::Progress& progress) {
     if (loaded.model.graphs.size() > 1) all.text += fmt::format("for {}\n", engine::describe_inputs(graph));
     const engine::NamedTensors inputs = engine::with_seeded_inputs(graph, loaded.inputs);
     if (is_open(graph)) all.text += fmt::format("at the sizes {}\n", describe_shapes(inputs));
-    std::vector<Baseline> baselines = {{quote(job.path), meaning_of(graph, loaded, job.path, inputs)}};
+    std::vector<Baseline> baselines = {{quote(job.path), meaning_of(graph, loaded, job.path, inputs, job)}};
     try {
       if (!job.against.empty()) baselines.push_back(load_original(job, inputs, loaded.files));
     } catch (const Error& error) {
@@ -100,6 +103,16 @@ Checked check_file(const CheckJob& job, const engine::Progress& progress) {
   if (all.verdict == Verdict::Inconclusive && loaded.model.graphs.size() > 1)
     all.text += "inconclusive: nothing differs, but not every graph is proved right\n";
   return all;
+}
+
+}  // namespace
+
+Checked check_file(const CheckJob& job, const engine::Progress& progress) {
+  return engine::refitting(job.loading, [&](const engine::LoadOptions& loading) {
+    CheckJob attempt = job;
+    attempt.loading = loading;
+    return check_graphs(attempt, progress);
+  });
 }
 
 }  // namespace fg::inspect

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engine/steps.h"
+#include "planner/reason.h"
 #include "support/quote.h"
 #include "support/wording.h"
 
@@ -34,39 +35,47 @@ Neighbours neighbours_in(const Graph& body) {
   return neighbours;
 }
 
-Boundary reason_for(const Plugin& plugin, size_t input) {
-  const auto found = std::ranges::find(plugin.boundaries, static_cast<int32_t>(input), &Boundary::input);
-  if (found != plugin.boundaries.end()) return *found;
+Boundary reason_for(const Command& command, size_t input) {
+  if (command.is_control()) {
+    const planner::Refusal refusal = planner::control_flow_refusal();
+    return {.code = std::string(code_of(refusal.reason)), .detail = refusal.detail};
+  }
+  const std::vector<Boundary>& boundaries = command.as<Plugin>()->boundaries;
+  const auto found = std::ranges::find(boundaries, static_cast<int32_t>(input), &Boundary::input);
+  if (found != boundaries.end()) return *found;
   return {.code = "not-considered", .detail = "The fusion pass did not make this boundary."};
 }
 
 /// In the order of the steps that read them.
 std::vector<Crossing> all_crossings(const Program& program) {
   const auto origins = engine::trace_origins(program);
-  const std::vector<std::string> names = engine::value_names(program.graph);
+  const auto names = engine::value_names(program);
   std::vector<Neighbours> neighbours;
-  // A command that the passes made up, such as a change of layout, may have no source of its own.
-  const auto side = [&](size_t step, const std::vector<std::string>& nodes) {
+  // A control step has no body, and a command that the passes made up may have no source of its own.
+  const auto side = [&](size_t step, std::span<const Port> ports, size_t port, const auto& nodes_by_value) {
+    const auto nodes =
+        ports.empty() ? std::vector<std::string>() : nodes_by_value[index_of(ports[port].value)];
     return Side{.step = step,
                 .nodes = nodes.empty() ? engine::nodes_of(program, step) : engine::without_repeats(nodes)};
   };
+
   std::vector<Crossing> crossings;
   for (size_t step = 0; step < program.steps.size(); ++step) {
+    const size_t frame = program.steps[step].frame;
     const Command& command = engine::command_of(program, step);
     const Graph& body = engine::body_of(program, step);
     neighbours.push_back(neighbours_in(body));
     for (size_t input = 0; input < command.inputs.size(); ++input) {
-      for (const auto& [value, writer] : origins[index_of(command.inputs[input])]) {
+      for (const auto& [value, writer] : origins[frame][index_of(command.inputs[input])]) {
         if (!writer) continue;
-        const ValueId written = engine::body_of(program, writer->step).outputs[writer->output].value;
-        const Boundary reason = reason_for(std::get<Plugin>(command.op), input);
-        crossings.push_back(
-            {.value = names[index_of(value)],
-             .type = program.graph.type(value),
-             .writer = side(writer->step, neighbours[writer->step].writers[index_of(written)]),
-             .reader = side(step, neighbours[step].readers[index_of(body.inputs[input].value)]),
-             .code = reason.code,
-             .detail = reason.detail});
+        const Boundary reason = reason_for(command, input);
+        crossings.push_back({.value = names[frame][index_of(value)],
+                             .type = engine::graph_of(program, step).type(value),
+                             .writer = side(writer->step, engine::body_of(program, writer->step).outputs,
+                                            writer->output, neighbours[writer->step].writers),
+                             .reader = side(step, body.inputs, input, neighbours[step].readers),
+                             .code = reason.code,
+                             .detail = reason.detail});
       }
     }
   }
@@ -90,7 +99,10 @@ Steps steps_holding(const Program& program, const std::string& node) {
     if (std::ranges::count(engine::nodes_of(program, step), node) > 0) steps.insert(step);
   }
   const auto names_it = [&](const Command& command) { return std::ranges::count(command.sources, node) > 0; };
-  if (steps.empty() && std::ranges::none_of(program.graph.commands, names_it)) {
+  bool is_known = !steps.empty();
+  for (size_t frame = 0; frame < program.frame_count(); ++frame)
+    is_known |= std::ranges::any_of(program.frame(frame).graph.commands, names_it);
+  if (!is_known) {
     fail(
         "no kernel comes from a node named {}: it is misspelled, or was optimized away; `dump` lists the "
         "nodes",
@@ -176,7 +188,9 @@ Explanation explain_pair(const Program& program, std::span<const Crossing> cross
     summary +=
         fmt::format(" The shortest way between them goes through memory {}.", counted(path.size(), "time"));
   } else if (!firsts.empty() && !seconds.empty()) {
-    summary += " Neither depends on the other.";
+    const bool is_one_frame = program.steps[*firsts.begin()].frame == program.steps[*seconds.begin()].frame;
+    summary +=
+        is_one_frame ? " Neither depends on the other." : " A kernel never reaches into a branch or a loop.";
   }
   return {.summary = summary, .crossings = path};
 }

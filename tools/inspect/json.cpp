@@ -36,9 +36,10 @@ Json values_json(const Graph& graph, std::span<const ValueId> values, std::span<
 }
 
 Json step_json(const Program& program, size_t step) {
+  const std::optional<size_t> kernel = program.steps[step].kernel;
   return {{"step", step},
           {"name", engine::kernel_of(program, step)},
-          {"kind", program.kernels[program.steps[step].kernel].kind},
+          {"kind", kernel ? program.kernels[*kernel].kind : "control"},
           {"nodes", engine::nodes_of(program, step)},
           {"flops", program.steps[step].flops},
           {"bytes", program.steps[step].bytes}};
@@ -52,22 +53,27 @@ Json side_json(const Program& program, const Side& side) {
 
 std::string to_json(const Program& program) {
   const Graph& graph = program.graph;
-  const std::vector<std::string> names = engine::value_names(graph);
+  const auto names = engine::value_names(program);
+  const kernel::Kernel none;
   Json kernels = Json::array();
   for (size_t step = 0; step < program.steps.size(); ++step) {
-    const kernel::Kernel& kernel = program.kernels[program.steps[step].kernel];
+    const Step& row = program.steps[step];
+    const kernel::Kernel& kernel = row.kernel ? program.kernels[*row.kernel] : none;
     Json& entry = kernels.emplace_back(step_json(program, step));
     entry["commands"] = Json::array();
     for (const Command& command : engine::body_of(program, step).commands)
       entry["commands"].push_back(op_name(command.op));
-    entry["inputs"] = values_json(graph, engine::command_of(program, step).inputs, names);
-    entry["outputs"] = values_json(graph, engine::command_of(program, step).outputs, names);
+    entry["inputs"] = values_json(engine::graph_of(program, step), engine::command_of(program, step).inputs,
+                                  names[row.frame]);
+    entry["outputs"] = values_json(engine::graph_of(program, step), engine::command_of(program, step).outputs,
+                                   names[row.frame]);
     entry["tiles"] = Json::array();
     for (const kernel::Phase& phase : kernel.phases) entry["tiles"].push_back(phase.tiles());
     entry["libxsmm"] = !kernel.gemms.empty();
     std::set<std::string_view> gemm_dtypes;
     for (const kernel::GemmShape& shape : kernel.gemms) gemm_dtypes.insert(name_of(shape.dtype));
     entry["gemm_dtypes"] = gemm_dtypes;
+    for (const Block& block : row.blocks) entry["blocks"].push_back({block.first_step, block.end_step});
   }
   return print({{"inputs", ports_json(graph, graph.inputs)},
                 {"outputs", ports_json(graph, graph.outputs)},
@@ -89,6 +95,7 @@ std::string to_json(const BenchReport& report, const Program& program) {
     Json& entry = kernels.emplace_back(step_json(program, kernels.size()));
     entry["median_ms"] = profile.median_ms;
     entry["share"] = profile.share;
+    entry["calls"] = profile.calls;
     if (is_open(program.graph)) continue;
     entry["gflop_per_s"] = profile.gflop_per_second;
     entry["gb_per_s"] = profile.gb_per_second;

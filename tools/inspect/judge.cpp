@@ -100,7 +100,7 @@ class Evidence {
   }
 
   void add_noisy_run(const Tensor& noisy, double gain) {
-    if (disputes_.empty()) return;
+    if (disputes_.empty() || noisy.type() != want_.type()) return;
     const std::vector<double> numbers = noisy.to_doubles();
     for (Dispute& dispute : disputes_) {
       const double moved = reference::distance(numbers[dispute.position], dispute.want);
@@ -176,11 +176,11 @@ void settle_disputes(const Graph& graph, std::span<const Tensor> inputs, Freedom
                      std::span<Evidence> outputs) {
   int64_t milestone = count_unsettled(outputs);
   if (milestone == 0) return;
-  const Graph opened = open_plugins(graph, [](const Plugin&) { return true; });
+  const Graph opened = open_all_plugins(graph);
   for (int run = 0, idle_runs = 0; milestone > 0 && idle_runs < kPatience; ++run) {
     const Noise noise = noise_for_run(run);
     const std::vector<Tensor> noisy = run_with_noise(opened, inputs, freedom, noise);
-    for (size_t output = 0; output < outputs.size(); ++output) {
+    for (size_t output = 0; output < noisy.size(); ++output) {
       outputs[output].add_noisy_run(noisy[output], noise.gain);
     }
     const int64_t unsettled = count_unsettled(outputs);

@@ -7,8 +7,11 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "graph/random.h"
+#include "graph/size_checks.h"
+#include "graph/subgraphs.h"
 #include "passes/discontinuities.h"
 #include "passes/precision/use_bf16.h"
 #include "passes/precision/widening.h"
@@ -44,6 +47,9 @@ constexpr double kWinogradOfMedian = 1e-5;
 bool has_widening_product(const Graph& graph, DType result) {
   return std::ranges::any_of(graph.commands, [&](const Command& command) {
     if (const auto* plugin = command.as<Plugin>()) return has_widening_product(*plugin->body, result);
+    for (const auto& subgraph : subgraphs_of(command.op)) {
+      if (has_widening_product(*subgraph, result)) return true;
+    }
     return command.widens() && graph.type(command.output()).dtype == result;
   });
 }
@@ -100,23 +106,24 @@ void add_winograd_errors(std::vector<double> results, std::span<const double> si
 
 class NoisyEvaluator {
  public:
-  NoisyEvaluator(const Graph& graph, Freedom freedom, Noise noise)
-      : graph_(&graph), freedom_(freedom), noise_(noise), feeds_step_(passes::feeds_discontinuity(graph)) {}
+  NoisyEvaluator(const Graph& graph, Freedom freedom, Noise noise) : freedom_(freedom), noise_(noise) {
+    visit_graphs(graph, [&](const Graph& part) { feeds_step_[&part] = passes::feeds_discontinuity(part); });
+  }
 
-  std::vector<Tensor> operator()(const Command& command, std::span<const Tensor> operands) {
-    const TensorType& type = graph_->type(command.output());
-    if (command.as<Gather>() != nullptr || command.as<Scatter>() != nullptr) {
-      return reference::evaluate(*graph_, command, with_indices_in_range(command, operands));
-    }
+  Tensor operator()(const Graph& graph, const Command& command, std::span<const Tensor> operands) {
+    graph_ = &graph;
+    const TensorType& type = graph.type(command.output());
+    if (command.as<Gather>() != nullptr || command.as<Scatter>() != nullptr)
+      return reference::evaluate_as(type, command, with_indices_in_range(command, operands));
     if (is_float(type.dtype) && type.elements() > 0) {
-      if (may_be_bf16(command)) return {product_in_bf16(command, operands)};
-      if (accumulated_terms(*graph_, command) > 1) return {accumulation(command, operands)};
+      if (may_be_bf16(command)) return product_in_bf16(command, operands);
+      if (accumulated_terms(graph, command) > 1) return accumulation(command, operands);
       if (const double roundoffs = roundoffs_of(command); roundoffs > 0) {
         const Tensor exact = reference::evaluate_as({DType::F64, type.shape}, command, operands);
-        return {disturbed_in_proportion(exact, roundoffs * unit_roundoff(type.dtype), type.dtype)};
+        return disturbed_in_proportion(exact, roundoffs * unit_roundoff(type.dtype), type.dtype);
       }
     }
-    return reference::evaluate(*graph_, command, operands);
+    return reference::evaluate_as(type, command, operands);
   }
 
  private:
@@ -146,7 +153,7 @@ class NoisyEvaluator {
     if (elementwise == nullptr) return 0;
     if (is_elementary(elementwise->function)) return kFunctionRoundoffs;
     const bool scales = elementwise->function == Function::Mul || elementwise->function == Function::Div;
-    const bool is_kept_exact = feeds_step_[index_of(command.output())] && !freedom_.requantizes;
+    const bool is_kept_exact = feeds_step_.at(graph_)[index_of(command.output())] && !freedom_.requantizes;
     return scales && freedom_.rewrites && !is_kept_exact ? kScalingRoundoffs : 0;
   }
 
@@ -209,10 +216,11 @@ class NoisyEvaluator {
     return Tensor::from_doubles({dtype, tensor.type().shape}, numbers);
   }
 
-  const Graph* graph_;
+  /// The graph or subgraph of the command in hand.
+  const Graph* graph_ = nullptr;
   Freedom freedom_;
   Noise noise_;
-  std::vector<bool> feeds_step_;
+  std::map<const Graph*, std::vector<bool>> feeds_step_;
   uint64_t tensors_disturbed_ = 0;
 };
 
@@ -227,7 +235,11 @@ Freedom freedom_between(const Graph& compiled, const Graph& baseline) {
 
 std::vector<Tensor> run_with_noise(const Graph& graph, std::span<const Tensor> inputs, Freedom freedom,
                                    Noise noise) {
-  return reference::run_with(graph, inputs, NoisyEvaluator(graph, freedom, noise));
+  try {
+    return reference::run_with(graph, inputs, NoisyEvaluator(graph, freedom, noise));
+  } catch (const UnmetSizes&) {
+    return {};
+  }
 }
 
 }  // namespace fg::inspect

@@ -32,7 +32,8 @@ struct Noise {
 };
 
 /// The reference's outputs when the result of each inexact command is disturbed by somewhat more than its
-/// rounding error. The graph has no plugins.
+/// rounding error. The graph has no plugins. There are none if the noise moves a size beyond what the graph
+/// takes.
 std::vector<Tensor> run_with_noise(const Graph& graph, std::span<const Tensor> inputs, Freedom freedom,
                                    Noise noise);
 

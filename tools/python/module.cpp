@@ -130,10 +130,10 @@ void open_session(engine::Session* storage, const nb::bytes& path, const Shapes&
   });
 }
 
-nb::list run(engine::Session& session, const Arrays& arrays) {
+nb::list run(engine::Session& session, const Arrays& arrays, std::optional<int64_t> seed) {
   const engine::NamedTensors inputs = borrow(arrays);
   std::vector<Tensor> results;
-  without_gil([&] { results = session.run(inputs); });
+  without_gil([&] { results = session.run(inputs, seed); });
   nb::list outputs;
   for (Tensor& result : results) outputs.append(to_numpy(std::move(result)));
   return outputs;
@@ -142,12 +142,13 @@ nb::list run(engine::Session& session, const Arrays& arrays) {
 nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes,
                   const engine::SizeLists& dims,
                   const std::map<std::string, std::pair<int64_t, int64_t>>& ranges,
-                  const std::vector<std::string>& outputs, const std::string& cpu,
-                  const Precision& precision) {
+                  const DataSizes& data_sizes, const std::vector<std::string>& outputs,
+                  const std::string& cpu, const Precision& precision) {
   const std::string from = path_of(path);
   const std::string to = path_of(output);
   engine::LoadOptions loading{.shapes = shapes, .dims = dims, .outputs = outputs};
   for (const auto& [name, range] : ranges) loading.ranges[name] = {range.first, range.second};
+  if (!data_sizes.empty()) loading.data_sizes = data_sizes;
   nb::list summaries;
   for (const engine::Optimized& one :
        as_job([&] { return engine::optimize_file(from, loading, compile_options(cpu, precision), to); })) {
@@ -208,9 +209,9 @@ NB_MODULE(_native, module) {
            nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const Session& session) { return python::describe(session.signature().inputs); })
       .def("outputs", [](const Session& session) { return python::describe(session.signature().outputs); })
-      .def("run", python::run);
+      .def("run", python::run, nb::arg(), nb::arg().none());
   module.def("optimize", python::optimize, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg().none());
+             nb::arg(), nb::arg(), nb::arg().none());
   module.def("check", python::check, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("explain", python::explain);
   module.def("set_log_level", python::set_log_level);

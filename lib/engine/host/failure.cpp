@@ -31,6 +31,7 @@ constexpr auto kPhrases = std::to_array<Phrase>({
     {"add --input NAME=FILE", "add it to the inputs", "add it to the inputs"},
     {"--input", "inputs=", "the inputs"},
     {"--dim NAME=LO..HI", "ranges=", "fuse-graph --dim NAME=LO..HI"},
+    {"--data-size", "data_sizes=", "fuse-graph --data-size"},
     {"--dim @=N", "dims={@: N}", "fuse-graph --dim @=N"},
     {"--dim", "dims=", "fuse-graph --dim"},
     {"--shape @=AxBx...", "shapes={@: (A, B, ...)}", "fuse-graph --shape @=AxBx..."},

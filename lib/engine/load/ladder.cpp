@@ -1,4 +1,5 @@
 #include "engine/load/ladder.h"
+#include "support/log.h"
 
 #include <fmt/core.h>
 
@@ -29,6 +30,10 @@ importer::Traced import_open(const ForeignModel& model, ImportOptions options, c
       .on_specialization = [&](const std::string& reason) { traced.specialization = reason; }};
   traced.graph = model.import(options);
   return traced;
+}
+
+void log_probe(const std::string& reason) {
+  log::info("a first run must measure sizes in the data, since {}", reason);
 }
 
 std::string describe_specialization(const std::string& reason) {

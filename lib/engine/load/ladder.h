@@ -24,6 +24,9 @@ int64_t capacity_for(int64_t size);
 importer::Traced import_open(const ForeignModel& model, ImportOptions options, const Shapes& shapes,
                              const Sizes& capacities = {});
 
+/// For `ImportOptions::on_probe`, where the graph is about to be run.
+void log_probe(const std::string& reason);
+
 /// The warning for a `Traced::specialization`.
 std::string describe_specialization(const std::string& reason);
 

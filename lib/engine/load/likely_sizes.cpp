@@ -72,8 +72,9 @@ class Guesser {
           refusal_);
     }
     const auto typical = std::ranges::find_if(graphs_, [](const Graph& graph) {
-      return std::ranges::any_of(graph.symbols,
-                                 [](const Symbol& symbol) { return symbol.capacity >= kTypicalCapacity; });
+      return std::ranges::any_of(graph.symbols, [](const Symbol& symbol) {
+        return symbol.kind == Symbol::Kind::Input && symbol.capacity >= kTypicalCapacity;
+      });
     });
     if (typical != graphs_.end()) std::rotate(graphs_.begin(), typical, typical + 1);
     return std::move(graphs_);
@@ -219,6 +220,7 @@ Graph import_for_ranges(const ForeignModel& model, const ImportOptions& options,
   if (!specialization.empty())
     fail("it cannot be exported for a range of sizes, because {}; give --dim NAME=N", specialization);
   for (size_t index = 0; index < graph.symbols.size(); ++index) {
+    if (graph.symbols[index].kind != Symbol::Kind::Input) continue;
     const int64_t low = ranges.at(graph.symbols[index].name).low;
     if (low > 1) graph.conditions.push_back(Size::symbol(index) - low);
   }

@@ -12,6 +12,7 @@
 #include "graph/open_sizes.h"
 #include "import/mnn/mnn.h"
 #include "import/onnx/onnx.h"
+#include "support/log.h"
 #include "support/quote.h"
 #include "support/wording.h"
 
@@ -35,6 +36,15 @@ Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, c
   return tensors;
 }
 
+/// Exported code cannot be imported again, so it has no use for a probe.
+std::function<void(const std::string&)> probe_handler(Purpose purpose) {
+  if (purpose == Purpose::Export) return nullptr;
+  if (purpose == Purpose::Use) return log_probe;
+  return [](const std::string& reason) {
+    log::warn("most of the model will be compiled when it runs, since {}", reason);
+  };
+}
+
 Model import_for_each_size(const std::string& path, const ForeignModel& source, const LoadOptions& options,
                            const Tensors& tensors) {
   std::map<std::string, Shape> given = options.shapes;
@@ -52,7 +62,9 @@ Model import_for_each_size(const std::string& path, const ForeignModel& source, 
                                           .dims = sizes,
                                           .constants = tensors.constants,
                                           .examples = tensors.inputs,
-                                          .outputs = options.outputs}));
+                                          .outputs = options.outputs,
+                                          .data_sizes = options.data_sizes.value_or(DataSizes()),
+                                          .on_probe = probe_handler(options.purpose)}));
     if (all.size() > 1) weights.share(model.graphs.back());
   }
   return model;
@@ -64,7 +76,8 @@ std::optional<ImportOptions> options_if_open(const ForeignModel& source, const L
   ImportOptions options{.shapes = loading.shapes,
                         .constants = tensors.constants,
                         .examples = tensors.inputs,
-                        .outputs = loading.outputs};
+                        .outputs = loading.outputs,
+                        .data_sizes = loading.data_sizes.value_or(DataSizes())};
   for (const auto& [name, sizes] : loading.dims) options.dims[name] = sizes.empty() ? 0 : sizes.front();
   bind_dimensions(source.inputs, options);
   check_ranges(loading.ranges, source.inputs, options);
@@ -83,15 +96,32 @@ bool is_cut_before_open_inputs(const ForeignModel& source, const ImportOptions& 
   return has_fixed_shapes(inputs, options);
 }
 
+/// A file of fixed shapes needs its source too, if a size from the data may call for another graph.
+Model import_fixed(const std::string& path, const ForeignModel& source, const LoadOptions& loading,
+                   const Tensors& tensors) {
+  Model model = import_for_each_size(path, source, loading, tensors);
+  if (loading.purpose != Purpose::Write || std::ranges::none_of(model.graphs, may_stop)) return model;
+  ImportOptions fixed{.constants = tensors.constants, .outputs = loading.outputs};
+  const Graph& first = model.graphs.front();
+  for (const auto& [name, tensor] : tensors.inputs) {
+    if (std::ranges::count(first.inputs, name, &Port::name) == 0) fixed.constants.emplace(name, tensor);
+  }
+  for (const Port& input : first.inputs) {
+    if (model.graphs.size() == 1) fixed.shapes[input.name] = first.shape(input.value);
+  }
+  model.source = EmbeddedSource{embed_onnx(path, fixed, loading.open_file), loading.outputs};
+  return model;
+}
+
 Model import_graphs(const std::string& path, const ForeignModel& source, const LoadOptions& loading,
                     const Tensors& tensors) {
   const std::optional<ImportOptions> options =
       in_context(quote(path), [&] { return options_if_open(source, loading, tensors); });
-  if (!options) return import_for_each_size(path, source, loading, tensors);
+  if (!options) return import_fixed(path, source, loading, tensors);
   if (options->outputs.empty()) {
     source.check_operators();
   } else if (is_cut_before_open_inputs(source, *options)) {
-    return import_for_each_size(path, source, loading, tensors);
+    return import_fixed(path, source, loading, tensors);
   }
   return {.graphs = import_for_purpose(source, *options, loading),
           .source = EmbeddedSource{embed_onnx(path, *options, loading.open_file), options->outputs}};
@@ -194,7 +224,8 @@ Loaded load_open(const std::string& path, Model model, const LoadOptions& loadin
   ImportOptions options{.shapes = loading.shapes,
                         .constants = tensors.constants,
                         .examples = tensors.inputs,
-                        .outputs = model.source->outputs};
+                        .outputs = model.source->outputs,
+                        .data_sizes = loading.data_sizes.value_or(DataSizes())};
   const bool is_fixed = in_context(quote(path), [&] {
     if (!loading.outputs.empty())
       fail("a command graph has fixed outputs; use --outputs on the model that it came from");
@@ -210,13 +241,14 @@ Loaded load_open(const std::string& path, Model model, const LoadOptions& loadin
     if (combinations(loading.dims).size() > 1)
       fail("{}: its sizes are open, so --dim takes one size for each dimension", quote(path));
     model.graphs = {graph_for_sizes(std::move(model.graphs), source, options, loading)};
-  } else if (is_fixed) {
+  } else if (is_fixed && (is_narrowed || loading.data_sizes || model.graphs.size() != 1)) {
     LoadOptions fixed = loading;
     fixed.outputs = options.outputs;
     model.graphs = import_for_each_size(path, source, fixed, tensors).graphs;
   } else if (loading.purpose == Purpose::Write && is_narrowed) {
     fail("{}: give all of its sizes or none; to fix only some, use the model that it came from", quote(path));
-  } else if (loading.purpose == Purpose::Export || !loading.ranges.empty()) {
+  } else if (!is_fixed &&
+             (loading.purpose == Purpose::Export || !loading.ranges.empty() || loading.data_sizes)) {
     model.graphs = import_for_purpose(source, options, loading);
   }
   return {.model = std::move(model), .inputs = tensors.inputs, .is_fixed = is_fixed};
@@ -252,7 +284,8 @@ Loaded load(const std::string& path, const LoadOptions& options, const NamedTens
 }
 
 std::string describe_inputs(const Graph& graph) {
-  return describe(input_shapes(graph)) + (is_open(graph) ? " or smaller" : "");
+  const bool has_open_input = std::ranges::count(graph.symbols, Symbol::Kind::Input, &Symbol::kind) > 0;
+  return describe(input_shapes(graph)) + (has_open_input ? " or smaller" : "");
 }
 
 Model keep_graphs_for(const LoadOptions& options, Model model) {

@@ -9,6 +9,7 @@
 #include "engine/load/ladder.h"
 #include "engine/load/source_files.h"
 #include "graph/graph.h"
+#include "graph/size_checks.h"
 
 namespace fg::engine {
 
@@ -34,6 +35,9 @@ struct LoadOptions {
   SizeLists dims;
   /// The sizes to expect of dimensions that stay open.
   SizeRanges ranges;
+  /// Sizes from the data that the graphs should take. If there is a map, even an empty one, the graphs are
+  /// imported anew from a file's source.
+  std::optional<DataSizes> data_sizes;
   std::vector<std::string> outputs;
   /// Gives seeded weights to an MNN model that has been stripped of its own.
   bool random_weights = false;

@@ -96,7 +96,8 @@ std::optional<size_t> find_graph(std::span<const Graph> graphs, const Shapes& sh
   double least = 0;
   for (size_t index = 0; index < graphs.size(); ++index) {
     double volume = 1;
-    for (const Symbol& symbol : graphs[index].symbols) volume *= static_cast<double>(symbol.capacity);
+    for (const Symbol& symbol : graphs[index].symbols)
+      volume *= symbol.kind == Symbol::Kind::Input ? static_cast<double>(symbol.capacity) : 1;
     if ((best && volume >= least) || !match(graphs[index], shapes)) continue;
     best = index;
     least = volume;
@@ -118,17 +119,24 @@ Graph graph_for_sizes(std::vector<Graph> graphs, const ForeignModel& source, con
   Shapes shapes = given_shapes(options);
   shapes.merge(shapes_at(source.inputs, options, sizes));
 
-  const std::optional<size_t> index = options.constants.empty() ? find_graph(graphs, shapes) : std::nullopt;
+  const std::optional<size_t> index =
+      options.constants.empty() && !loading.data_sizes ? find_graph(graphs, shapes) : std::nullopt;
   if (!index) {
-    auto [graph, specialization] = import_open(
-        source, {.constants = options.constants, .examples = options.examples, .outputs = options.outputs},
-        shapes);
+    auto [graph, specialization] = import_open(source,
+                                               {.constants = options.constants,
+                                                .examples = options.examples,
+                                                .outputs = options.outputs,
+                                                .data_sizes = options.data_sizes,
+                                                .on_probe = log_probe},
+                                               shapes);
     if (!specialization.empty()) log::warn("{}", describe_specialization(specialization));
     return std::move(graph);
   }
   Graph& graph = graphs[*index];
   const SymbolValues values = match(graph, shapes).value();
-  for (size_t symbol = 0; symbol < values.size(); ++symbol) graph.symbols[symbol].example = values[symbol];
+  for (size_t symbol = 0; symbol < values.size(); ++symbol) {
+    if (graph.symbols[symbol].kind == Symbol::Kind::Input) graph.symbols[symbol].example = values[symbol];
+  }
   return std::move(graph);
 }
 

@@ -24,7 +24,9 @@ std::vector<Description> describe(const Graph& graph, std::span<const Port> port
     std::vector<Extent> extents = extents_of(graph.shape(value));
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       const std::optional<size_t> symbol = sizes[axis].as_symbol();
-      extents[axis] = {sizes[axis].as_constant(), symbol ? graph.symbols[*symbol].name : ""};
+      extents[axis] = {sizes[axis].as_constant(), symbol && graph.symbols[*symbol].kind == Symbol::Kind::Input
+                                                      ? graph.symbols[*symbol].name
+                                                      : ""};
     }
     descriptions.push_back({name, graph.type(value).dtype, std::move(extents)});
   }
@@ -82,7 +84,7 @@ Signature signature_of(const Graph& graph) {
 }
 
 Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, const OpenFile& open_file)
-    : path_(std::move(path)), options_{.shapes = shapes, .dims = dims} {
+    : path_(std::move(path)), options_{.shapes = shapes, .dims = dims, .on_probe = log_probe} {
   if (has_extension(path_, ".onnx")) {
     open_foreign(open_onnx(path_, open_file));
     return;
@@ -141,20 +143,19 @@ Source::Rung Source::rung_for(const NamedTensors& inputs) const {
   return capacities;
 }
 
-importer::Traced Source::graph_for(const NamedTensors& inputs) const {
-  if (const std::optional<size_t> index = find_graph(model_.graphs, shapes_of(inputs)))
+importer::Traced Source::graph_for(const NamedTensors& inputs,
+                                   const std::optional<DataSizes>& data_sizes) const {
+  if (const std::optional<size_t> index = find_graph(model_.graphs, shapes_of(inputs)); index && !data_sizes)
     return {model_.graphs[*index]};
   if (!foreign_) return {in_context(quote(path_), [&] { return pick_graph(model_, inputs); })};
   ImportOptions options = options_;
   options.examples = inputs;
+  options.data_sizes = data_sizes.value_or(DataSizes());
   return import_open(*foreign_, options, {});
 }
 
-std::optional<Graph> Source::fixed_graph_for(const NamedTensors& inputs) const {
-  if (!foreign_) return std::nullopt;
-  ImportOptions options = options_;
-  options.examples = inputs;
-  return foreign_->import(options);
+Graph Source::fixed_graph() const {
+  return model_.graphs.empty() ? foreign_.value().import(options_) : model_.graphs.front();
 }
 
 }  // namespace fg::engine

@@ -45,7 +45,7 @@ class Source {
   Source(std::string path, const Shapes& shapes, const Sizes& dims, const OpenFile& open_file);
 
   const Signature& signature() const { return signature_; }
-  /// Whether one graph takes all that the model does, so that `graph_for` needs no tensors.
+  /// Whether all inputs have fixed shapes.
   bool is_fixed() const { return is_fixed_; }
   /// The source that a graph file holds, if it does.
   const std::optional<EmbeddedSource>& embedded() const { return model_.source; }
@@ -55,10 +55,13 @@ class Source {
 
   Rung rung_for(const NamedTensors& inputs) const;
   /// Returns a graph that takes these inputs, and as many others of their rung as it can. An input whose
-  /// values decide a shape becomes a constant.
-  importer::Traced graph_for(const NamedTensors& inputs) const;
-  /// The same for these shapes alone, if there is a model to import it from.
-  std::optional<Graph> fixed_graph_for(const NamedTensors& inputs) const;
+  /// values must be known at compile time becomes a constant. With `data_sizes`, the graph is imported anew.
+  importer::Traced graph_for(const NamedTensors& inputs,
+                             const std::optional<DataSizes>& data_sizes = {}) const;
+  /// The graph of a model that is fixed.
+  Graph fixed_graph() const;
+  /// Whether there is a model from which further graphs can be imported.
+  bool can_import() const { return foreign_.has_value(); }
 
  private:
   void open_foreign(ForeignModel model);

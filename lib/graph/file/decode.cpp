@@ -224,6 +224,18 @@ class Decoder {
             each(table.boundaries(), "boundary", boundary)};
   }
 
+  std::shared_ptr<const Graph> subgraph(const schema::Graph& table) {
+    return std::make_shared<const Graph>(in_context("in its subgraph", [&] { return graph(table, false); }));
+  }
+
+  If choice(const schema::If& table) {
+    return {{subgraph(*table.then_branch()), subgraph(*table.else_branch())}};
+  }
+
+  Loop loop(const schema::Loop& table) {
+    return {subgraph(*table.body()), table.carried(), table.rows(), table.has_condition()};
+  }
+
   Op op(const schema::Command& table, const Graph& owner, const Command& command) {
     if (table.op() == nullptr) fail("it has no op");
     switch (table.op_type()) {
@@ -239,6 +251,9 @@ class Decoder {
       case schema::Op::Conv: return conv(*table.op_as_Conv(), shape_of_operand(owner, command.inputs, 1));
       case schema::Op::Pool: return pool(*table.op_as_Pool());
       case schema::Op::Plugin: return plugin(*table.op_as_Plugin());
+      case schema::Op::If: return choice(*table.op_as_If());
+      case schema::Op::Loop: return loop(*table.op_as_Loop());
+      case schema::Op::Measure: return Measure{table.op_as_Measure()->symbol()};
       case schema::Op::NONE: break;
     }
     fail("there is no op_type number {}", index_of(table.op_type()));
@@ -268,7 +283,8 @@ class Decoder {
         each(table.commands(), "command", [&](const auto& entry) { return command(entry, result, is_body); });
     result.outputs = each(table.outputs(), "output", [&](const auto& entry) { return port(entry, result); });
     result.symbols = each(table.symbols(), "symbol", [&](const auto& entry) {
-      return Symbol{string(entry.name()), entry.capacity(), entry.example()};
+      return Symbol{string(entry.name()), entry.capacity(), entry.example(),
+                    convert_enum<Symbol::Kind>(entry.kind(), "kind of symbol"), entry.least()};
     });
     result.conditions = sizes(table.conditions(), "condition");
     return result;

@@ -171,6 +171,17 @@ class Encoder {
     return schema::CreatePlugin(builder_, op.kernel, schedule, boundaries, body);
   }
 
+  Offset<schema::If> op(const If& op) {
+    const auto first = graph(*op.branches.front());
+    return schema::CreateIf(builder_, first, graph(*op.branches.back()));
+  }
+
+  Offset<schema::Loop> op(const Loop& op) {
+    return schema::CreateLoop(builder_, graph(*op.body), op.carried, op.rows, op.has_condition);
+  }
+
+  Offset<schema::Measure> op(const Measure& op) { return schema::CreateMeasure(builder_, op.symbol); }
+
   template <typename Table>
   static std::pair<schema::Op, Offset<void>> tagged(Offset<Table> table) {
     return {schema::Op{schema::OpTraits<Table>::enum_value}, table.Union()};
@@ -197,7 +208,8 @@ class Encoder {
     const auto commands = each(graph.commands, [&](const Command& entry) { return command(entry); });
     const auto outputs = ports(graph.outputs);
     const auto symbol = [&](const Symbol& entry) {
-      return schema::CreateSymbol(builder_, string(entry.name), entry.capacity, entry.example);
+      return schema::CreateSymbol(builder_, string(entry.name), entry.capacity, entry.example,
+                                  static_cast<schema::SymbolKind>(entry.kind), entry.least);
     };
     const auto symbols = graph.symbols.empty() ? 0 : each(graph.symbols, symbol);
     return schema::CreateGraph(builder_, values, inputs, commands, outputs, symbols, sizes(graph.conditions));

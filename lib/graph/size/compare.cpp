@@ -70,7 +70,8 @@ bool Size::is_at_most(const Size& other, std::span<const Interval> symbols) cons
   double magnitude = std::abs(least);
   for (const auto& [symbol, slope] : line->slopes) {
     least += slope * static_cast<double>(slope < 0 ? symbols[symbol].high : symbols[symbol].low);
-    magnitude += (1 + std::abs(slope)) * static_cast<double>(symbols[symbol].high);
+    magnitude += (1 + std::abs(slope)) * std::max(-static_cast<double>(symbols[symbol].low),
+                                                  static_cast<double>(symbols[symbol].high));
   }
   return magnitude < kLargest && least > kMargin - 1;
 }

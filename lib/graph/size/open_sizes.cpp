@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/builder.h"
-#include "graph/remove_dead.h"
+#include "graph/limits.h"
 #include "support/copy_corner.h"
 #include "support/error.h"
 #include "support/quote.h"
@@ -23,7 +22,7 @@ Tensor constant_for_size(const TensorType& type, int64_t size) {
 
 std::vector<Interval> symbol_ranges(const Graph& graph) {
   std::vector<Interval> ranges;
-  for (const Symbol& symbol : graph.symbols) ranges.push_back({1, symbol.capacity});
+  for (const Symbol& symbol : graph.symbols) ranges.push_back(symbol.range());
   return ranges;
 }
 
@@ -31,6 +30,11 @@ SymbolValues example_values(const Graph& graph) {
   SymbolValues values;
   for (const Symbol& symbol : graph.symbols) values.push_back(symbol.example);
   return values;
+}
+
+bool is_measured(const Size& size, std::span<const Symbol> symbols) {
+  return std::ranges::any_of(size.symbols(),
+                             [&](size_t symbol) { return symbols[symbol].kind == Symbol::Kind::Measured; });
 }
 
 std::vector<Size> sizes_of(const Graph& graph, const Port& port) {
@@ -47,15 +51,18 @@ Shape shape_at(const Graph& graph, const Port& port, std::span<const int64_t> sy
 
 bool accepts(const Graph& graph, std::span<const int64_t> symbols) {
   const auto fits = [](int64_t value, const Symbol& symbol) {
-    return value >= 1 && value <= symbol.capacity;
+    return value >= symbol.least && value <= symbol.capacity;
   };
-  return std::ranges::equal(symbols, graph.symbols, fits) &&
-         std::ranges::all_of(graph.conditions, [&](const Size& size) { return size.evaluate(symbols) >= 0; });
+  const auto may_hold = [&](const Size& condition) {
+    return condition.evaluate(symbols) >= 0 || is_measured(condition, graph.symbols);
+  };
+  return std::ranges::equal(symbols, graph.symbols, fits) && std::ranges::all_of(graph.conditions, may_hold);
 }
 
 std::optional<SymbolValues> match_shapes(const Graph& graph, std::span<const Shape> shapes) {
   if (shapes.size() != graph.inputs.size()) return std::nullopt;
   SymbolValues symbols(graph.symbols.size());
+  std::ranges::transform(graph.symbols, symbols.begin(), &Symbol::least);
   for (size_t input = 0; input < shapes.size(); ++input) {
     const std::vector<Size>& sizes = graph.inputs[input].sizes;
     for (size_t axis = 0; axis < std::min(sizes.size(), shapes[input].size()); ++axis) {
@@ -70,7 +77,7 @@ std::optional<SymbolValues> match_shapes(const Graph& graph, std::span<const Sha
   return symbols;
 }
 
-SymbolValues match_inputs(const Graph& graph, std::span<const Tensor> inputs) {
+SymbolValues match_inputs(const Graph& graph, std::span<const Tensor> inputs, int64_t seed) {
   if (inputs.size() != graph.inputs.size())
     fail("the graph's inputs number {}, but {} are given", graph.inputs.size(), inputs.size());
   std::vector<Shape> shapes;
@@ -82,53 +89,17 @@ SymbolValues match_inputs(const Graph& graph, std::span<const Tensor> inputs) {
       fail("input {} takes {}, but is given {}", quote(port.name), to_string(type), to_string(given));
     shapes.push_back(given.shape);
   }
-  if (std::optional<SymbolValues> symbols = match_shapes(graph, shapes)) return *std::move(symbols);
+  if (std::optional<SymbolValues> symbols = match_shapes(graph, shapes)) {
+    for (size_t index = 0; index < symbols->size(); ++index) {
+      const Symbol& symbol = graph.symbols[index];
+      if (symbol.kind == Symbol::Kind::Seed) (*symbols)[index] = std::min(seed & kMaxSeed, symbol.capacity);
+    }
+    return *std::move(symbols);
+  }
   std::vector<std::string> given;
   for (size_t index = 0; index < inputs.size(); ++index)
     given.push_back(quote(graph.inputs[index].name) + " " + to_string(shapes[index]));
   fail("the graph is not made for the shapes {}", fmt::join(given, ", "));
-}
-
-Graph with_symbols_bound(Graph graph, std::span<const int64_t> symbols) {
-  for (Value& value : graph.values) {
-    if (!value.size) continue;
-    value.constant = constant_for_size(value.type, value.size->evaluate(symbols));
-    value.size.reset();
-  }
-  for (Command& command : graph.commands) {
-    if (auto* plugin = std::get_if<Plugin>(&command.op))
-      plugin->body = std::make_shared<const Graph>(with_symbols_bound(*plugin->body, symbols));
-  }
-  for (Port& port : graph.inputs) port.sizes.clear();
-  for (Port& port : graph.outputs) port.sizes.clear();
-  graph.symbols.clear();
-  graph.conditions.clear();
-  return graph;
-}
-
-Graph at_sizes(const Graph& graph, std::span<const int64_t> symbols) {
-  Graph result = with_symbols_bound(graph, symbols);
-  const std::vector<Command> commands = std::exchange(result.commands, {});
-  Builder builder(result);
-  for (size_t index = 0; index < graph.inputs.size(); ++index) {
-    const Port& port = graph.inputs[index];
-    const TensorType& type = graph.type(port.value);
-    const Shape shape = shape_at(graph, port, symbols);
-    if (shape == type.shape) continue;
-    Shape after = type.shape;
-    std::ranges::transform(after, shape, after.begin(), std::minus<>());
-    result.inputs[index].value = result.add({{type.dtype, shape}});
-    builder.pad(result.inputs[index].value, Shape(shape.size()), after, builder.scalar(type.dtype, 0));
-    result.commands.back().outputs = {port.value};
-  }
-  result.commands.insert(result.commands.end(), commands.begin(), commands.end());
-  for (size_t index = 0; index < graph.outputs.size(); ++index) {
-    const Shape shape = shape_at(graph, graph.outputs[index], symbols);
-    ValueId& value = result.outputs[index].value;
-    for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
-      value = builder.slice(value, axis, 0, shape[axis]);
-  }
-  return remove_dead(std::move(result));
 }
 
 Tensor padded(const Tensor& tensor, const Shape& shape, std::byte fill) {

@@ -68,13 +68,11 @@ std::optional<size_t> Size::as_symbol() const {
   return *this == symbol(index) ? std::optional(index) : std::nullopt;
 }
 
-bool Size::depends_on(size_t symbol) const {
-  const auto uses_it = [&](const Variable& variable) {
-    if (variable.kind == Kind::Symbol) return variable.symbol == symbol;
-    return variable.operands->front().depends_on(symbol) || variable.operands->back().depends_on(symbol);
-  };
-  return std::ranges::any_of(terms_,
-                             [&](const Term& term) { return std::ranges::any_of(term.factors, uses_it); });
+std::set<size_t> Size::symbols() const {
+  std::set<size_t> found;
+  const auto note = [&](size_t index) { return found.insert(index).second; };
+  fold<bool>([](int64_t) { return false; }, note, [](Operation, bool, bool) { return false; });
+  return found;
 }
 
 int64_t Size::known_divisor() const {

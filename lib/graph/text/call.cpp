@@ -128,6 +128,10 @@ ValueId sort(Builder& builder, Call& call) {
                      call.operands);
 }
 
+ValueId measure(Builder& builder, Call& call) {
+  return builder.add(Measure{call.attributes.number("symbol")}, call.operands);
+}
+
 ValueId matmul(Builder& builder, Call& call) {
   return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b"),
                             call.attributes.flag("widens")},
@@ -169,6 +173,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"conv", conv},
     {"gather", gather},
     {"matmul", matmul},
+    {"measure", measure},
     {"pad", pad},
     {"raster", raster},
     {"reshape", reshape},

@@ -28,11 +28,11 @@ struct Definition {
 /// A value, or a bare number that waits for the other operands to give it a dtype.
 using Operand = std::variant<ValueId, std::string_view>;
 
-/// Parses one graph or one plugin body, up to a closing brace or the end of the text.
+/// Parses one graph, subgraph or plugin body, up to a closing brace or the end of the text.
 class GraphParser {
  public:
-  GraphParser(Lexer& lexer, ConstantParser& constants, bool is_body)
-      : lexer_(&lexer), constants_(&constants), is_body_(is_body) {}
+  GraphParser(Lexer& lexer, ConstantParser& constants, bool is_body, int64_t nesting = 0)
+      : lexer_(&lexer), constants_(&constants), is_body_(is_body), nesting_(nesting) {}
 
   Graph parse() && {
     while (!lexer_->at(Token::End) && !lexer_->at("}")) {
@@ -60,20 +60,33 @@ class GraphParser {
 
   /// The statements about open sizes, after their opening bracket.
   void parse_declaration(std::string_view name) {
-    if (name == "symbol") {
-      Symbol& symbol = graph_.symbols.emplace_back(Symbol{lexer_->take_string()});
-      lexer_->expect(",");
-      symbol.example = symbol.capacity = parse_integer(*lexer_);
-      if (lexer_->accept(",")) symbol.example = parse_integer(*lexer_);
+    if (name == "symbol" || name == "measured" || name == "seed") {
+      parse_symbol(name);
     } else if (name == "require") {
       graph_.conditions.push_back(parse_size(lexer_->take_string()));
     } else if (name == "sizes" && last_port_ != nullptr) {
       comma_separated([&] { last_port_->sizes.push_back(parse_size(lexer_->take_string())); });
     } else {
       fail(
-          "a statement starts with input, output, a name and =, symbol(, require(, or sizes( after an input "
+          "a statement starts with input, output, a name and =, symbol(, measured(, seed(, require(, or "
+          "sizes( after an input "
           "or output");
     }
+  }
+
+  void parse_symbol(std::string_view kind) {
+    Symbol& symbol = graph_.symbols.emplace_back(Symbol{lexer_->take_string()});
+    lexer_->expect(",");
+    if (kind == "measured") {
+      symbol.kind = Symbol::Kind::Measured;
+      symbol.least = parse_integer(*lexer_);
+      lexer_->expect(",");
+    } else if (kind == "seed") {
+      symbol.kind = Symbol::Kind::Seed;
+      symbol.least = 0;
+    }
+    symbol.example = symbol.capacity = parse_integer(*lexer_);
+    if (lexer_->accept(",")) symbol.example = parse_integer(*lexer_);
   }
 
   Definition parse_definition() { return parse_definition(lexer_->take(Token::Name, "a name")); }
@@ -118,8 +131,10 @@ class GraphParser {
     const int64_t line = lexer_->line();
     const size_t first_command = graph_.commands.size();
     const size_t first_value = graph_.values.size();
-    const std::vector<ValueId> results =
-        lexer_->accept("plugin") ? parse_plugin() : std::vector{parse_expression(definitions.front().type)};
+    const std::vector<ValueId> results = lexer_->accept("plugin") ? parse_plugin()
+                                         : lexer_->at("if") || lexer_->at("loop")
+                                             ? parse_control()
+                                             : std::vector{parse_expression(definitions.front().type)};
     if (lexer_->accept("from")) parse_sources(first_command);
 
     lexer_->blame(line);
@@ -263,9 +278,42 @@ class GraphParser {
     return graph_.commands.emplace_back(std::move(command)).outputs;
   }
 
+  std::shared_ptr<const Graph> parse_subgraph() {
+    if (nesting_ == kMaxSubgraphNesting)
+      fail("subgraphs are nested over the limit of {} deep", kMaxSubgraphNesting);
+    lexer_->expect("{");
+    auto subgraph =
+        std::make_shared<const Graph>(GraphParser(*lexer_, *constants_, false, nesting_ + 1).parse());
+    lexer_->expect("}");
+    return subgraph;
+  }
+
+  std::vector<ValueId> parse_control() {
+    if (is_body_) fail("a body holds no control commands");
+    const int64_t line = lexer_->line();
+    Call call{.name = lexer_->take(Token::Name, "a name")};
+    parse_arguments(call);
+    if (call.dtype) fail("only a cast takes a dtype");
+    Op op;
+    const std::shared_ptr<const Graph> first = parse_subgraph();
+    if (call.name == "if") {
+      lexer_->expect("else");
+      op = If{{first, parse_subgraph()}};
+    }
+    lexer_->blame(line);
+    if (call.name == "loop") {
+      op = Loop{first, call.attributes.number("carried", 0), call.attributes.number("rows", 0),
+                call.attributes.flag("has_condition")};
+    }
+    call.attributes.refuse_the_rest();
+    return Builder(graph_).control(std::move(op), std::move(call.operands));
+  }
+
   Lexer* lexer_;
   ConstantParser* constants_;
   bool is_body_;
+  /// How many subgraphs the graph is in.
+  int64_t nesting_;
   Graph graph_;
   std::unordered_map<std::string_view, ValueId> labels_;
   Port* last_port_ = nullptr;

@@ -41,8 +41,16 @@ std::string view_attributes(const View& view, const std::optional<Shape>& defaul
          attribute("offset", view.offset, 0);
 }
 
-/// Prints one graph or one plugin body. Values are labelled as they appear, so the text does not depend on
-/// their ids.
+std::string declaration(const Symbol& symbol) {
+  const auto& [name, capacity, example, kind, least] = symbol;
+  if (kind == Symbol::Kind::Measured)
+    return fmt::format("measured({}, {}, {}, {})", quote(name), least, capacity, example);
+  return fmt::format("{}({}, {}, {})", kind == Symbol::Kind::Seed ? "seed" : "symbol", quote(name), capacity,
+                     example);
+}
+
+/// Prints one graph, subgraph or plugin body. Values are labelled as they appear, so the text does not depend
+/// on their ids.
 class Printer {
  public:
   Printer(const Graph& graph, Constants constants, std::string indent, std::string& text)
@@ -60,8 +68,7 @@ class Printer {
   }
 
   void print() {
-    for (const auto& [name, capacity, example] : graph_->symbols)
-      line(fmt::format("symbol({}, {}, {})", quote(name), capacity, example));
+    for (const Symbol& symbol : graph_->symbols) line(declaration(symbol));
     for (const Size& condition : graph_->conditions)
       line(fmt::format("require(\"{}\")", to_string(condition)));
     for (const Port& port : graph_->inputs) line("input " + typed_definition(port.value) + port_suffix(port));
@@ -229,6 +236,29 @@ class Printer {
       }
       *text_ += indent_ + "}";
     }
+  }
+
+  void print_op(const Measure& op, const Command& command) {
+    print_call(command, fmt::format(", symbol={}", op.symbol));
+  }
+
+  void print_op(const If& op, const Command& command) {
+    print_call(command, "");
+    print_subgraph(*op.branches.front());
+    *text_ += " else";
+    print_subgraph(*op.branches.back());
+  }
+
+  void print_op(const Loop& op, const Command& command) {
+    print_call(command, attribute("carried", op.carried, 0) + attribute("rows", op.rows, 0) +
+                            flag("has_condition", op.has_condition));
+    print_subgraph(*op.body);
+  }
+
+  void print_subgraph(const Graph& subgraph) {
+    *text_ += " {\n";
+    Printer(subgraph, constants_, indent_ + "  ", *text_).print();
+    *text_ += indent_ + "}";
   }
 
   void print_op(const Plugin& op, const Command& command) {

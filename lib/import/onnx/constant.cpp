@@ -51,7 +51,28 @@ int64_t integer_range_length(int64_t start, int64_t limit, int64_t delta) {
   return static_cast<int64_t>((distance(start, limit) - 1) / distance(delta, 0) + 1);
 }
 
+/// A range whose length only a run can tell. It is 0 if the step is.
+Size measured_range_length(Node& node) {
+  const bool is_whole = is_integer(node.input(0).dtype());
+  const auto operand = [&](size_t place) {
+    return cast(reshape(node.input(place), {}), is_whole ? DType::I64 : DType::F64);
+  };
+  const Term step = operand(2);
+  const Term distance = operand(1) - operand(0);
+  const Term steps = is_whole ? (distance + step - apply(Function::Sign, {step})) / step
+                              : cast(apply(Function::Ceil, {distance / step}), DType::I64);
+  return node.sizes().measure(select(equal(step, 0.0), scalar(steps, 0), max(steps, 0.0)).id, {});
+}
+
 Size range_length(Node& node) {
+  const bool has_data_bounds =
+      node.is_data(node.input(0)) || (node.is_data(node.input(1)) && is_float(node.input(1).dtype()));
+  if (has_data_bounds || node.is_data(node.input(2))) {
+    const std::optional<Size> distance = node.sizes().distance(node.input(0).id, node.input(1).id);
+    const bool is_known = distance && is_integer(node.input(0).dtype()) && !node.is_data(node.input(2)) &&
+                          node.known_integer(2) == 1;
+    return is_known ? node.builder().larger(*distance, 0) : measured_range_length(node);
+  }
   const auto number = [&](size_t place) { return node.known(place).to_doubles().front(); };
   if (number(2) == 0) fail("the step is 0");
   if (is_integer(node.input(0).dtype())) {
@@ -61,10 +82,10 @@ Size range_length(Node& node) {
     if (start.as_constant() && limit.as_constant())
       return integer_range_length(*start.as_constant(), *limit.as_constant(), delta);
     const Size distance = delta > 0 ? limit - start : start - limit;
-    return node.builder().is_less(0, distance) ? divide_up(distance, Size(delta) * (delta > 0 ? 1 : -1)) : 0;
+    return divide_up(node.builder().larger(distance, 0), Size(delta) * (delta > 0 ? 1 : -1));
   }
   if (const std::optional<Size> distance = node.known_whole_distance(0, 1); distance && number(2) == 1)
-    return node.builder().is_less(0, *distance) ? *distance : 0;
+    return node.builder().larger(*distance, 0);
   const double steps = (number(1) - number(0)) / number(2);
   if (std::isnan(steps)) fail("the length is not a number");
   return Tensor::scalar(DType::I64, std::max(std::ceil(steps), 0.0)).to_integers().front();
@@ -91,9 +112,9 @@ Outputs lower_eye_like(Node& node) {
 
 constexpr Operator kOperators[] = {
     {"Constant", 1, lower_constant, "No strings."},
-    {"ConstantOfShape", 9, lower_constant_of_shape, "Static: the shape."},
+    {"ConstantOfShape", 9, lower_constant_of_shape},
     {"EyeLike", 9, lower_eye_like},
-    {"Range", 11, lower_range, "Static: all inputs. The length is worked out in float64."},
+    {"Range", 11, lower_range, "The length is worked out in float64."},
     {"Shape", 1, lower_shape},
     {"Size", 1, lower_size},
 };

@@ -152,6 +152,44 @@ Outputs lower_cast(Node& node) {
   return {convert(node, *dtype)};
 }
 
+/// An f16 is an f32 that has been scaled by 2^-112 and shifted down 13 bits, unless it is not finite.
+Term half_to_bits(Term x) {
+  const Term bits = apply(Function::Reinterpret, {widen(rounded(x))});
+  const Term upper = apply(Function::ShiftRight, {bits, 16.0});
+  if (x.dtype() == DType::BF16) return upper;
+  const Term magnitude = abs(widen(rounded(x)));
+  const Term scaled = apply(Function::Reinterpret, {magnitude * 0x1p-112});
+  const Term rest = apply(Function::And, {apply(Function::ShiftRight, {scaled, 13.0}), double{0x7fff}});
+  return rest + apply(Function::And, {upper, double{0x8000}});
+}
+
+Term bits_to_half(Term bits, DType dtype) {
+  const auto as_float = [](Term word, double shift) {
+    return apply(Function::Reinterpret, {apply(Function::ShiftLeft, {word, shift})});
+  };
+  if (dtype == DType::BF16) return cast(as_float(bits, 16), dtype);
+  const Term rest = apply(Function::And, {bits, double{0x7fff}});
+  const Term magnitude =
+      select(rest < double{0x7c00}, as_float(rest, 13) * 0x1p112, as_float(rest + double{0x38000}, 13));
+  return cast(select(bits < double{0x8000}, magnitude, -magnitude), dtype);
+}
+
+/// Integers of one width keep their bits in a cast.
+Outputs lower_bit_cast(Node& node) {
+  const Term x = node.input(0);
+  const std::optional<DType> dtype = node.dtype("to");
+  if (!dtype) fail("attribute to is missing");
+  if (size_of(*dtype) != size_of(x.dtype()))
+    fail("{} and {} differ in width", name_of(x.dtype()), name_of(*dtype));
+  if (*dtype == x.dtype()) return {x};
+  const Term bits = is_half(x.dtype())    ? half_to_bits(x)
+                    : is_float(x.dtype()) ? apply(Function::Reinterpret, {x})
+                                          : x;
+  if (is_half(*dtype)) return {bits_to_half(cast(cast(bits, DType::U16), DType::U32), *dtype)};
+  if (!is_float(*dtype)) return {cast(bits, *dtype)};
+  return {apply(Function::Reinterpret, {cast(bits, result_dtype(Function::Reinterpret, *dtype))})};
+}
+
 Outputs lower_cast_like(Node& node) { return {convert(node, node.input(1).dtype())}; }
 
 Outputs lower_identity(Node& node) { return {node.value(0)}; }
@@ -185,6 +223,7 @@ constexpr Operator kOperators[] = {
     {"BitwiseNot", 18, unary<Function::Not>},
     {"BitwiseOr", 18, binary<Function::Or>},
     {"BitwiseXor", 18, binary<Function::Xor>},
+    {"BitCast", 26, lower_bit_cast, "A half-precision NaN may change its payload."},
     {"Cast", 6, lower_cast, "A float becomes an integer by truncating and saturating; NaN gives 0."},
     {"CastLike", 15, lower_cast_like},
     {"Ceil", 6, unary<Function::Ceil>},

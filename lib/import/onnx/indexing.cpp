@@ -50,19 +50,19 @@ Outputs lower_gather_nd(Node& node) {
   const Term indices = node.input(1);
   const int64_t batch_rank = node.integer("batch_dims", 0);
   const int64_t depth = indices.size(-1);
+  const auto is_equal = [&](const Size& a, const Size& b) { return node.builder().is_made_equal(a, b); };
   if (batch_rank < 0 || batch_rank >= indices.rank() || batch_rank + depth > data.rank() ||
-      sizes(data, 0, batch_rank) != sizes(indices, 0, batch_rank)) {
+      !std::ranges::equal(lengths(data, 0, batch_rank), lengths(indices, 0, batch_rank), is_equal)) {
     fail("indices of shape {} do not suit data of shape {} with batch_dims {}", to_string(indices.shape()),
          to_string(data.shape()), batch_rank);
   }
-  const int64_t batch = element_count(sizes(data, 0, batch_rank));
-  const Shape indexed = sizes(data, batch_rank, batch_rank + depth);
-  const Shape rest = sizes(data, batch_rank + depth, data.rank());
-  const Term tuples =
-      reshape(indices, {batch, element_count(sizes(indices, batch_rank, indices.rank() - 1)), depth});
-  const Term rows = reshape(data, {batch, element_count(indexed), element_count(rest)});
+  const Sizes indexed = lengths(data, batch_rank, batch_rank + depth);
+  const Sizes rest = lengths(data, batch_rank + depth, data.rank());
+  const Sizes places = lengths(indices, batch_rank, indices.rank() - 1);
+  const Term tuples = reshape(indices, {product(lengths(indices, 0, batch_rank)), product(places), depth});
+  const Term rows = reshape(data, {product(lengths(data, 0, batch_rank)), product(indexed), product(rest)});
   return {reshape(gather(rows, flat_positions(tuples, indexed), 1),
-                  joined({sizes(indices, 0, indices.rank() - 1), rest}))};
+                  chained({lengths(indices, 0, batch_rank), places, rest}))};
 }
 
 /// Scatters updates into data at a node's indices, and joins each to what is there with a reducer, if any.
@@ -76,7 +76,7 @@ Term scatter_mean(Term data, Term updates, const Scatterer& scatterer) {
     return scatterer(start, part(updates), Reducer::Sum);
   };
   const Term one = constant(*data.builder, Tensor::scalar(DType::I64, 1));
-  const Term counts = add_up([&](Term x) { return broadcast(one, x.shape()); });
+  const Term counts = add_up([&](Term x) { return broadcast(one, x.lengths()); });
   if (is_integer(data.dtype())) return divide_sums(data.dtype(), add_up, counts).quotient;
   // In f64, a sum of finite f32 values stays finite.
   const Term sums = add_up([](Term x) { return cast(x, DType::F64); });
@@ -99,11 +99,12 @@ Term scatter_with_reduction(Node& node, const Scatterer& scatterer) {
 /// On each axis but the scatter's, the updates may reach only the start of the data.
 Term scatter_into_corner(const Scatter& form, Term data, Term indices, Term updates) {
   for (int64_t axis = 0; axis < data.rank(); ++axis) {
-    const int64_t reached = indices.size(axis);
-    if (axis == form.axis || reached == data.size(axis)) continue;
-    if (reached > data.size(axis)) fail("the indices are larger than the data on axis {}", axis);
+    const Size reached = indices.length(axis);
+    if (axis == form.axis || data.builder->is_equal(reached, data.length(axis))) continue;
+    if (data.builder->is_less(data.length(axis), reached))
+      fail("the indices are larger than the data on axis {}", axis);
     const Term corner = scatter_into_corner(form, slice(data, axis, 0, reached), indices, updates);
-    return concat({corner, slice(data, axis, reached, data.size(axis) - reached)}, axis);
+    return concat({corner, slice(data, axis, reached, data.length(axis) - reached)}, axis);
   }
   return scatter(form, data, indices, updates);
 }
@@ -111,7 +112,7 @@ Term scatter_into_corner(const Scatter& form, Term data, Term indices, Term upda
 Outputs lower_scatter_elements(Node& node) {
   const Term indices = node.input(1);
   expect_rank(indices, node.input(0).rank(), "the indices");
-  expect_shape(node.input(2), indices.shape(), "the updates");
+  expect_shape(node.input(2), indices.lengths(), "the updates");
   return {scatter_with_reduction(node, [&](Term data, Term updates, std::optional<Reducer> reducer) {
     return scatter_into_corner({node.axis(0, data.rank()), reducer}, data, indices, updates);
   })};

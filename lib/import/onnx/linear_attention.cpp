@@ -1,7 +1,9 @@
 // LinearAttention keeps a matrix for each head, which every token decays, corrects, writes and then reads.
 #include <cmath>
 
+#include "import/control_flow.h"
 #include "import/onnx/operators.h"
+#include "import/open/axes.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -66,44 +68,54 @@ Tokens read_tokens(Node& node) {
   return tokens;
 }
 
+/// The same with the tokens as the first axis.
+Tokens by_time(const Tokens& tokens) {
+  const auto moved = [](Term x) { return compacted(move_axis(x, 1, 0), 0); };
+  const auto moved_if_any = [&](std::optional<Term> x) {
+    return x ? std::optional(moved(*x)) : std::nullopt;
+  };
+  return {moved(tokens.queries), moved(tokens.keys), moved(tokens.values), moved_if_any(tokens.decays),
+          moved_if_any(tokens.rates)};
+}
+
 Outputs lower_linear_attention(Node& node) {
   const Tokens tokens = read_tokens(node);
   node.ignore("chunk_size");
-  const int64_t count = tokens.keys.size(1);
-  check_unrolling(count);
+  const Size count = tokens.keys.length(1);
   const Size batch = tokens.keys.length(0);
   const int64_t width = tokens.keys.size(3);
   const Sizes matrices{tokens.keys.size(2), width, tokens.values.size(4)};
   const std::optional<Term> past = node.optional_input(3);
   if (past) expect_shape(*past, chained({{batch}, matrices}), "the past state");
 
-  Term state = past ? unsqueeze(cast(*past, DType::F32), 1)
-                    : broadcast(scalar(tokens.keys, 0), chained({{batch, 1}, matrices}));
-  std::vector<Term> states;
-  std::vector<Term> reads;
-  for (int64_t token = 0; token < count; ++token) {
-    const auto now = [&](Term all) { return slice(all, 1, token, 1); };
-    if (tokens.decays) state = state * now(*tokens.decays);
-    Term value = now(tokens.values);
-    if (tokens.rates) value = (value - sum(state * now(tokens.keys), {3})) * now(*tokens.rates);
-    state = state + now(tokens.keys) * value;
-    states.push_back(state);
-    reads.push_back(matmul(now(tokens.queries), state));
-  }
-  const Term history = count == 0 ? slice(state, 1, 0, 0) : concat(states, 1);
-  const Term read = count == 0 ? matmul(tokens.queries, history) : concat(reads, 1);
-
+  const Term initial =
+      past ? cast(*past, DType::F32) : broadcast(scalar(tokens.keys, 0), chained({{batch}, matrices}));
+  const bool keeps_history = node.opset() >= 29 && node.has_output(2);
+  const Tokens series = by_time(tokens);
+  const auto step = [&](Term token, const Terms& carried) {
+    Term state = carried.front();
+    if (series.decays) state = state * row(*series.decays, token);
+    const Term key = row(series.keys, token);
+    Term value = row(series.values, token);
+    if (series.rates) value = (value - sum(state * key, {2})) * row(*series.rates, token);
+    state = state + key * value;
+    Terms results{state, matmul(row(series.queries, token), state)};
+    if (keeps_history) results.push_back(state);
+    return results;
+  };
+  const Terms results = loop(node.sizes(), {count, {initial}}, step);
+  const Term read = move_axis(results[1], 0, 1);
   const double scale = node.real("scale", 0);
   const Term scaled = read * (scale == 0 ? 1 / std::sqrt(static_cast<double>(width)) : scale);
   const DType state_dtype = past.value_or(node.input(0)).dtype();
   Outputs outputs{cast(reshape(scaled, {batch, count, product(lengths(read, 2, 5))}), node.input(0).dtype()),
-                  cast(reshape(state, chained({{batch}, matrices})), state_dtype)};
-  if (node.opset() >= 29) outputs.emplace_back(cast(history, state_dtype));
+                  cast(results[0], state_dtype)};
+  if (keeps_history) outputs.emplace_back(cast(move_axis(results[2], 0, 1), state_dtype));
   return outputs;
 }
 
 constexpr Operator kOperators[] = {
-    {"LinearAttention", 27, lower_linear_attention, "It is unrolled over the tokens."},
+    {"LinearAttention", 27, lower_linear_attention},
 };
 
 }  // namespace

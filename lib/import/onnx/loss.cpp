@@ -15,8 +15,7 @@ Term negative_log_likelihood(Node& node, Term log_probabilities) {
   const Sizes shape = chained({{log_probabilities.length(0)}, lengths(log_probabilities, 2, rank)});
   expect_shape(labels, shape, "the labels");
 
-  // A gather would count a negative label from the end, so it is moved out of range.
-  Term positions = select(labels < 0.0, number(tracer, classes), labels);
+  Term positions = refusing_negatives(labels, classes);
   std::optional<Term> is_ignored;
   if (const auto ignored = node.find<int64_t>("ignore_index")) {
     is_ignored = equal(labels, number(tracer, *ignored));

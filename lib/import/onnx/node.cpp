@@ -69,7 +69,7 @@ std::vector<Term> Node::inputs() {
 Tensor Node::known(size_t place) { return known_value(input(place), input_role(place)); }
 
 Tensor Node::known_value(Term term, std::string_view role) const {
-  return at_compile_time(role, term, [&] { return context_.evaluator->evaluate(term.id); });
+  return at_compile_time(role, term, [&] { return sizes().evaluator().evaluate(term.id); });
 }
 
 Term Node::list_of_integers(size_t place) {
@@ -88,19 +88,21 @@ std::vector<int64_t> Node::known_integers(size_t place) {
 
 Sizes Node::known_sizes(size_t place) {
   const Term term = list_of_integers(place);
-  return at_compile_time(input_role(place), term, [&] { return context_.size_evaluator->evaluate(term.id); });
+  return at_compile_time(input_role(place), term, [&] { return sizes().evaluate(term.id); });
 }
 
-std::optional<Size> Node::known_distance(size_t from, size_t to) {
-  if (context_.freezes_offsets || input(from).elements() != 1 || input(to).elements() != 1)
-    return std::nullopt;
-  return context_.size_evaluator->distance(input(from).id, input(to).id);
+Size Node::known_size(size_t place, const Size& bound) {
+  return size_of(as_scalar(list_of_integers(place), input_role(place)), input_role(place),
+                 builder().capacity(bound));
+}
+
+Size Node::size_of(Term term, std::string_view role, std::optional<int64_t> capacity) const {
+  return at_compile_time(role, term, [&] { return sizes().element(term.id, 0, capacity); });
 }
 
 std::optional<Size> Node::known_whole_distance(size_t from, size_t to) {
-  const std::optional<Size> end = context_.size_evaluator->whole_number(input(to).id);
-  const std::optional<Size> start =
-      end ? context_.size_evaluator->whole_number(input(from).id) : std::nullopt;
+  const std::optional<Size> end = sizes().whole_number(input(to).id);
+  const std::optional<Size> start = end ? sizes().whole_number(input(from).id) : std::nullopt;
   return start ? std::optional(*end - *start) : std::nullopt;
 }
 
@@ -161,8 +163,8 @@ int64_t Node::axis(int64_t fallback, int64_t rank) { return resolve_axis(integer
 
 void Node::ignore(std::string_view name) { read(name); }
 
-Outputs Node::lower_body(std::string_view name, const Outputs& inputs) {
-  return context_.lower_body(*required<std::shared_ptr<const Body>>(name), inputs);
+Outputs Node::lower_body(std::string_view name, const Outputs& inputs, Refusing refusing) {
+  return context_.lower_body(*required<std::shared_ptr<const Body>>(name), inputs, refusing);
 }
 
 void Node::check_all_read() const {
@@ -186,12 +188,6 @@ const Attribute* Node::read(std::string_view name) {
   }
   attributes_read_.insert(&found->second);
   return &found->second;
-}
-
-void expect_shape(Term x, const Sizes& shape, std::string_view role) {
-  const auto is_equal = [&](const Size& a, const Size& b) { return x.builder->is_equal(a, b); };
-  if (!std::ranges::equal(x.lengths(), shape, is_equal))
-    fail("{} must have shape {}, not {}", role, to_string(x.builder->example(shape)), to_string(x.shape()));
 }
 
 void expect_rank(Term x, int64_t rank, std::string_view role) {

@@ -15,25 +15,29 @@ using Sequence = std::vector<Term>;
 using AnyValue = std::variant<Term, Sequence>;
 using Outputs = std::vector<AnyValue>;
 
+/// What becomes of a node in a body that cannot be lowered.
+enum class Refusing : uint8_t {
+  Listed,  ///< The model is refused for it.
+  Thrown,  ///< It is an Error, after which the body's node may try another way.
+};
+
 /// One node, as its lowering sees it. It notes what the lowering reads, so that nothing is ignored by
 /// accident. Whatever is missing, of the wrong kind or out of range throws an Error, which refuses the node.
 class Node {
  public:
   struct Context {
     int64_t opset = 0;
-    Tracer* builder = nullptr;
-    Evaluator* evaluator = nullptr;
-    SizeEvaluator* size_evaluator = nullptr;
-    bool freezes_offsets = false;
+    SizeEvaluator* sizes = nullptr;
     /// Lowers a graph of the node in place, on these inputs, and gives its outputs.
-    std::function<Outputs(const Body&, const Outputs&)> lower_body;
+    std::function<Outputs(const Body&, const Outputs&, Refusing)> lower_body;
   };
 
   Node(const NodeDefinition& definition, Attributes attributes, std::vector<std::optional<AnyValue>> inputs,
        Context context);
 
   int64_t opset() const { return context_.opset; }
-  Tracer& builder() const { return *context_.builder; }
+  Tracer& builder() const { return context_.sizes->tracer(); }
+  SizeEvaluator& sizes() const { return *context_.sizes; }
   int64_t output_count() const { return std::ssize(definition_->outputs); }
   bool has_output(size_t place) const;
   bool has_attribute(std::string_view name) const { return attributes_.contains(name); }
@@ -53,12 +57,17 @@ class Node {
   Tensor known_value(Term term, std::string_view role) const;
   std::vector<int64_t> known_integers(size_t place);
   std::optional<std::vector<int64_t>> optional_known_integers(size_t place);
-  /// A list of integers that follows from constants and shapes, and so may hold open sizes.
+  Term list_of_integers(size_t place);
+  /// A list of integers, as sizes. Those that come from the data are measured.
   Sizes known_sizes(size_t place);
-  /// For inputs of one element each: the second less the first, if that is known although both come from the
-  /// data.
-  std::optional<Size> known_distance(size_t from, size_t to);
-  /// The same for floats, if both are whole numbers that follow from open sizes.
+  /// The same for an input of one element, which is likely to be at most `bound`.
+  Size known_size(size_t place, const Size& bound);
+  /// The same for any integer of one element, which an Error calls by its `role`.
+  Size size_of(Term term, std::string_view role, std::optional<int64_t> capacity = {}) const;
+  /// Whether the term is known only when the graph runs, and does not follow from sizes.
+  bool is_data(Term term) const { return sizes().evaluator().origins(term.id).data; }
+  /// For floats of one element each: the second less the first, if both are whole numbers that follow from
+  /// open sizes.
   std::optional<Size> known_whole_distance(size_t from, size_t to);
   /// Of an input with one element.
   int64_t known_integer(size_t place);
@@ -97,14 +106,13 @@ class Node {
   void ignore(std::string_view name);
 
   /// Lowers the graph in that attribute.
-  Outputs lower_body(std::string_view name, const Outputs& inputs);
+  Outputs lower_body(std::string_view name, const Outputs& inputs, Refusing refusing = Refusing::Listed);
 
   /// Throws if the lowering left an attribute or an input unread.
   void check_all_read() const;
 
  private:
   const Attribute* read(std::string_view name);
-  Term list_of_integers(size_t place);
 
   const NodeDefinition* definition_;
   Attributes attributes_;
@@ -115,7 +123,6 @@ class Node {
 };
 
 /// Each throws an Error that calls the term by its `role`, as in "the bias".
-void expect_shape(Term x, const Sizes& shape, std::string_view role);
 void expect_rank(Term x, int64_t rank, std::string_view role);
 void expect_rank_at_least(Term x, int64_t rank, std::string_view role);
 /// That `x` stretches to `shape`, and no further.

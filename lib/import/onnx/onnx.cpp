@@ -1,5 +1,6 @@
 #include "import/onnx/onnx.h"
 
+#include <fmt/ranges.h>
 #include "graph/remove_dead.h"
 #include "graph/verify.h"
 #include "import/onnx/translator.h"
@@ -40,6 +41,48 @@ void check_output_dtypes(const Body& body, const std::vector<Term>& outputs) {
   }
 }
 
+void check_operators(const SourceModel& model) {
+  trace({}, [&](Tracer& builder, const std::map<std::string, Sizes>& /*sizes*/) {
+    Evaluator evaluator(builder);
+    Translator translator(model, builder, evaluator);
+    for (const Declaration& input : model.body.inputs) {
+      if (const auto* unsupported = std::get_if<Unsupported>(&input.dtype)) {
+        if (!model.body.initializers.contains(input.name)) translator.bind(input.name, *unsupported);
+      } else {
+        translator.bind(input.name, Translator::Unknown{});
+      }
+    }
+    const std::vector<std::string> wanted = output_names(model.body);
+    translator.check(schedule(model.body, wanted), wanted);
+  });
+}
+
+/// A run of a probe that gets this far has met every condition that led to the refusal, so that is real.
+constexpr const char* kProbeEnd = "the end of the probe";
+
+/// The wanted values. If they cannot be imported for the sizes that were guessed, the graph may end as a
+/// probe.
+std::vector<Term> translate_or_probe(const SourceModel& model, const ImportOptions& options, Tracer& builder,
+                                     const std::function<std::vector<Term>()>& translate, size_t count) {
+  try {
+    return translate();
+  } catch (const Error& error) {
+    if (builder.deciding_guesses().empty() || options.data_sizes.contains(kProbeEnd)) throw;
+    if (options.outputs.empty()) check_operators(model);
+    std::vector<std::string> flags;
+    for (const auto& [name, guess] : builder.deciding_guesses())
+      flags.push_back(fmt::format("{}={}", quote(name), guess));
+    const std::string reason =
+        fmt::format("{}\nThat is for these guesses at sizes from the data, which --data-size replaces: {}",
+                    error.what(), fmt::join(flags, " "));
+    if (!options.on_probe) throw Error(reason);
+    options.on_probe(reason);
+    const Term one = number(builder, 1);
+    builder.measure(one.id, {kProbeEnd, 0, 0, Symbol::Kind::Measured, 0});
+    return std::vector(count, one);
+  }
+}
+
 Graph import_model(const SourceModel& model, const ImportOptions& options) {
   const std::vector<std::string> wanted =
       options.outputs.empty() ? output_names(model.body) : options.outputs;
@@ -51,7 +94,7 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
 
   const auto build = [&](Tracer& builder, const std::map<std::string, Sizes>& sizes) {
     Evaluator evaluator(builder);
-    Translator translator(model, builder, evaluator, !options.examples.empty() && !options.open_sizes);
+    Translator translator(model, builder, evaluator);
     for (const auto& [name, dtype, dimensions] : model.body.inputs) {
       if (types.contains(name)) {
         translator.bind(name, held_in_f32(add_input(name, types.at(name).dtype, sizes.at(name), options,
@@ -60,30 +103,18 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
         translator.bind(name, std::get<Unsupported>(dtype));
       }
     }
-    const std::vector<Term> outputs = translator.translate(plan, wanted);
-    if (options.outputs.empty()) check_output_dtypes(model.body, outputs);
+    const auto translate = [&] {
+      std::vector<Term> outputs = translator.translate(plan, wanted);
+      if (options.outputs.empty()) check_output_dtypes(model.body, outputs);
+      return outputs;
+    };
+    const std::vector<Term> outputs = translate_or_probe(model, options, builder, translate, wanted.size());
     builder.set_sources({});
     for (size_t place = 0; place < wanted.size(); ++place) add_output(wanted[place], rounded(outputs[place]));
   };
-  auto [graph, specialization] = trace(input_axes(inputs, types, options), build);
+  auto [graph, specialization] = trace(input_axes(inputs, types, options), build, options.data_sizes);
   if (!specialization.empty()) options.open_sizes->on_specialization(specialization);
   return std::move(graph);
-}
-
-void check_operators(const SourceModel& model) {
-  Graph graph;
-  Tracer builder(graph);
-  Evaluator evaluator(builder);
-  Translator translator(model, builder, evaluator, false);
-  for (const Declaration& input : model.body.inputs) {
-    if (const auto* unsupported = std::get_if<Unsupported>(&input.dtype)) {
-      if (!model.body.initializers.contains(input.name)) translator.bind(input.name, *unsupported);
-    } else {
-      translator.bind(input.name, Translator::Unknown{});
-    }
-  }
-  const std::vector<std::string> wanted = output_names(model.body);
-  translator.check(schedule(model.body, wanted), wanted);
 }
 
 DeclaredPort port_of(const Declaration& declaration) {

@@ -14,17 +14,17 @@ Outputs lower_cumulative(Node& node) {
 Outputs lower_top_k(Node& node) {
   const Term x = node.input(0);
   const int64_t axis = node.axis(-1, x.rank());
-  const int64_t count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_integer(1);
+  const Size count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_size(1, x.length(axis));
   // Where any order is allowed, the sorted one is too.
   node.is_nonzero("sorted");
-  const Term positions = sort(x, {axis, count, node.flag("largest", true)});
+  const Term positions = sort(x, axis, count, node.flag("largest", true));
   return {gather(x, positions, axis), positions};
 }
 
 constexpr Operator kOperators[] = {
     {"CumProd", 26, lower_cumulative<Reducer::Product>, "Static: `axis`."},
     {"CumSum", 11, lower_cumulative<Reducer::Sum>, "Static: `axis`."},
-    {"TopK", 1, lower_top_k, "Static: `K`. NaN is the largest."},
+    {"TopK", 1, lower_top_k, "NaN is the largest."},
 };
 
 }  // namespace

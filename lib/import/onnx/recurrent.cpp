@@ -1,12 +1,14 @@
-// Recurrent layers, unrolled over time. The inputs of all steps go through one product, before the loop.
+// Recurrent layers, as loops over time. The inputs of all steps go through one product, before the loop.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
 
+#include "import/control_flow.h"
 #include "import/formulas.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
+#include "import/open/axes.h"
 #include "support/quote.h"
 
 namespace fg::importer::onnx {
@@ -64,7 +66,7 @@ std::vector<Activation> read_activations(Node& node, const std::vector<std::stri
   return activations;
 }
 
-Term entry(Term x, int64_t index) { return reshape(slice(x, 0, index, 1), sizes(x, 1, x.rank())); }
+Term entry(Term x, int64_t index) { return reshape(slice(x, 0, index, 1), lengths(x, 1, x.rank())); }
 
 struct Weights {
   /// [direction, gates · hidden, depth]. With scales, they are centred integers.
@@ -163,7 +165,7 @@ struct Layer {
 };
 
 /// Zeros, if the input is left out.
-Term checked_input(Node& node, size_t place, const Shape& shape, std::string_view role) {
+Term checked_input(Node& node, size_t place, const Sizes& shape, std::string_view role) {
   const std::optional<Term> given = node.optional_input(place);
   if (!given) return broadcast(scalar(node.input(0), 0), shape);
   expect_shape(*given, shape, role);
@@ -176,18 +178,17 @@ Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
   layer.hidden = node.integer("hidden_size", state_size(node, cell.is_quantized));
   expect_rank(node.input(0), 3, "X");
   layer.x = move_axis(node.input(0), batch_first ? 1 : 0, 0);
-  if (layer.x.size(0) == 0) fail("the sequence is empty");
-  check_unrolling(layer.x.size(0) * layer.directions);
+  if (layer.x.length(0) == 0) fail("the sequence is empty");
 
-  const int64_t batch = layer.x.size(1);
+  const Size batch = layer.x.length(1);
   const int64_t width = checked_product({cell.gates, layer.hidden});
   const auto read_weights = cell.is_quantized ? read_quantized_weights : read_float_weights;
   layer.weights = read_weights(node, 1, {layer.directions, width, layer.x.size(2)}, "W");
   layer.recurrence = read_weights(node, 2, {layer.directions, width, layer.hidden}, "R");
   layer.bias = checked_input(node, 3, {layer.directions, 2 * width}, "B");
   if (node.optional_input(4)) layer.lengths = unsqueeze(checked_input(node, 4, {batch}, "sequence_lens"), 1);
-  const Shape state = batch_first ? Shape{batch, layer.directions, layer.hidden}
-                                  : Shape{layer.directions, batch, layer.hidden};
+  const Sizes state = batch_first ? Sizes{batch, layer.directions, layer.hidden}
+                                  : Sizes{layer.directions, batch, layer.hidden};
   for (size_t place = 0; place < cell.states; ++place) {
     layer.initial.push_back(
         move_axis(checked_input(node, 5 + place, state, "an initial state"), batch_first ? 1 : 0, 0));
@@ -198,7 +199,7 @@ Layer read_layer(Node& node, const Cell& cell, bool batch_first) {
 }
 
 /// The hidden states of all steps, and then the last state.
-std::vector<Term> run_direction(const Layer& layer, const Cell& cell, int64_t index) {
+std::vector<Term> run_direction(SizeEvaluator& sizes, const Layer& layer, const Cell& cell, int64_t index) {
   const int64_t width = cell.gates * layer.hidden;
   const size_t count = cell.default_activations.size();
   const Term bias = entry(layer.bias, index);
@@ -209,35 +210,40 @@ std::vector<Term> run_direction(const Layer& layer, const Cell& cell, int64_t in
                             std::span(layer.activations).subspan(index * count, count),
                             layer.clip};
   const Term product = layer.weights.of_direction(index).multiply(layer.x, 0, width);
-  const Term from_inputs = product + slice(bias, 0, 0, width);
+  const Term from_inputs = compacted(product + slice(bias, 0, 0, width), 0);
+  State initial;
+  for (const Term all : layer.initial) initial.push_back(entry(all, index));
 
-  State state;
-  for (const Term initial : layer.initial) state.push_back(entry(initial, index));
-  std::vector<int64_t> times = axis_range(0, layer.x.size(0));
-  if (index == 1 || layer.direction == "reverse") std::ranges::reverse(times);
-  std::vector<Term> history(times.size());
-  for (const int64_t time : times) {
-    State next = cell.step(direction, entry(from_inputs, time), state);
-    history[time] = next.front();
-    if (layer.lengths) {
-      // Past its end, a sequence keeps its state and gives zeros.
-      const Term active = static_cast<double>(time) < *layer.lengths;
-      history[time] = select(active, next.front(), 0.0);
-      for (size_t place = 0; place < next.size(); ++place)
-        next[place] = select(active, next[place], state[place]);
-    }
-    state = std::move(next);
-  }
-  state.insert(state.begin(), stack(history, 0));
-  return state;
+  const Size steps = layer.x.length(0);
+  const bool is_reversed = index == 1 || layer.direction == "reverse";
+  const auto step = [&](Term count, const State& state) {
+    const Term time = is_reversed ? number(sizes.tracer(), steps - 1) - count : count;
+    State next = cell.step(direction, steps == 1 ? entry(from_inputs, 0) : row(from_inputs, time), state);
+    next.push_back(next.front());
+    if (!layer.lengths) return next;
+    // Past its end, a sequence keeps its state and gives zeros.
+    const Term active = time < cast(*layer.lengths, DType::I64);
+    for (size_t place = 0; place < next.size(); ++place)
+      next[place] =
+          place < state.size() ? select(active, next[place], state[place]) : select(active, next[place], 0.0);
+    return next;
+  };
+  // A single step, as a streaming model takes, fuses with what is around it.
+  Terms results = steps == 1 ? step(number(sizes.tracer(), 0), initial) : loop(sizes, {steps, initial}, step);
+  const Term history = steps == 1    ? unsqueeze(results.back(), 0)
+                       : is_reversed ? flip(results.back(), {0})
+                                     : results.back();
+  results.pop_back();
+  results.insert(results.begin(), history);
+  return results;
 }
 
-Outputs unroll(Node& node, const Cell& cell) {
+Outputs lower_layer(Node& node, const Cell& cell) {
   const bool batch_first = node.flag("layout");
   const Layer layer = read_layer(node, cell, batch_first);
   std::vector<std::vector<Term>> parts(cell.states + 1);
   for (int64_t index = 0; index < layer.directions; ++index) {
-    const std::vector<Term> results = run_direction(layer, cell, index);
+    const std::vector<Term> results = run_direction(node.sizes(), layer, cell, index);
     for (size_t place = 0; place < parts.size(); ++place) parts[place].push_back(results[place]);
   }
   Outputs outputs;
@@ -252,7 +258,7 @@ Outputs lower_rnn(Node& node) {
   const auto step = [](const Direction& direction, Term input, const State& state) -> State {
     return {direction.activate(0, input + direction.recur(state[0], 0, 1))};
   };
-  return unroll(node, {1, 1, {"Tanh"}, step});
+  return lower_layer(node, {1, 1, {"Tanh"}, step});
 }
 
 /// The gates are update, reset and candidate.
@@ -270,7 +276,7 @@ Outputs lower_gru(Node& node) {
     const Term kept = update * h;
     return {(1.0 - update) * candidate + kept};
   };
-  return unroll(node, {3, 1, {"Sigmoid", "Tanh"}, step});
+  return lower_layer(node, {3, 1, {"Sigmoid", "Tanh"}, step});
 }
 
 /// The gates are input, output, forget and candidate. The first three may have peepholes on the cell.
@@ -292,17 +298,15 @@ Outputs lower_lstm(Node& node) {
     const Term emit = gate(1, cell);
     return {emit * direction.activations[2](cell), cell};
   };
-  return unroll(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step, is_quantized});
+  return lower_layer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step, is_quantized});
 }
 
-constexpr std::string_view kUnrolled = "Unrolled over time.";
-
 constexpr Operator kOperators[] = {
-    {"GRU", 7, lower_gru, kUnrolled},
-    {"LSTM", 7, lower_lstm<false>, kUnrolled},
-    {"RNN", 7, lower_rnn, kUnrolled},
+    {"GRU", 7, lower_gru},
+    {"LSTM", 7, lower_lstm<false>},
+    {"RNN", 7, lower_rnn},
     microsoft("DynamicQuantizeLSTM", lower_lstm<true>,
-              "Unrolled over time. The whole input shares one scale, as does the whole batch of each state."),
+              "The whole input shares one scale, as does the whole batch of each state."),
 };
 
 }  // namespace

@@ -127,7 +127,7 @@ Outputs lower_resize(Node& node) {
 
 constexpr Operator kOperators[] = {
     {"Resize", 10, lower_resize,
-     "Static: all but the data. 8-bit integers are interpolated to the nearest, where ONNX Runtime may "
+     "Static: `scales` and `roi`. 8-bit integers are interpolated to the nearest, where ONNX Runtime may "
      "truncate; wider ones take `nearest` only. `tf_crop_and_resize` needs `sizes`."},
     {"Upsample", 7, lower_upsample, "Static: `scales`. Integers are taken as by Resize.", 9},
 };

@@ -1,10 +1,12 @@
 // Operators that read an image at coordinates that are computed at run time.
 #include <numeric>
 
+#include "import/control_flow.h"
 #include "import/formulas.h"
 #include "import/onnx/convolution.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/window.h"
+#include "import/open/axes.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -176,31 +178,62 @@ Term total_of(const std::vector<Term>& parts) {
   return std::accumulate(parts.begin() + 1, parts.end(), parts.front(), [](Term a, Term b) { return a + b; });
 }
 
-/// The taps of each region along image axis 2 or 3, on the axes `[regions, height, width, samples, samples]`.
-std::vector<Tap> region_taps(Node& node, int64_t axis, int64_t bins, int64_t samples) {
-  const bool is_half_pixel =
-      (node.opset() < 16 ? "output_half_pixel"
-                         : node.choice("coordinate_transformation_mode",
-                                       {"half_pixel", "output_half_pixel"})) == "half_pixel";
-  const Term corners = widen(node.input(1)) * node.real("spatial_scale", 1) - (is_half_pixel ? 0.5 : 0.0);
-  const Term start = along(slice(corners, 1, 3 - axis, 1), 0, 5);
-  const Term length = along(slice(corners, 1, 5 - axis, 1), 0, 5) - start;
-  const Term bin_length = (is_half_pixel ? length : max(length, 1.0)) / static_cast<double>(bins);
-  const auto counting = [&](int64_t count, int64_t place) {
-    return along(cast(iota(node.builder(), count), start.dtype()), place, 5);
-  };
-  const Term x = start + counting(bins, axis - 1) * bin_length +
-                 (counting(samples, axis + 1) + 0.5) * bin_length / static_cast<double>(samples);
+/// The regions along image axis 2 or 3. Terms have the axes `[regions, height, width, samples, samples]`.
+class RegionAxis {
+ public:
+  RegionAxis(Node& node, int64_t axis, int64_t bins) : size_(node.input(0).length(axis)) {
+    const bool is_half_pixel =
+        (node.opset() < 16 ? "output_half_pixel"
+                           : node.choice("coordinate_transformation_mode",
+                                         {"half_pixel", "output_half_pixel"})) == "half_pixel";
+    const Term corners = widen(node.input(1)) * node.real("spatial_scale", 1) - (is_half_pixel ? 0.5 : 0.0);
+    const Term start = along(slice(corners, 1, 3 - axis, 1), 0, 5);
+    const Term length = along(slice(corners, 1, 5 - axis, 1), 0, 5) - start;
+    bin_length_ = (is_half_pixel ? length : max(length, 1.0)) / static_cast<double>(bins);
+    bin_starts_ = start + along(cast(iota(node.builder(), bins), start.dtype()), axis - 1, 5) * bin_length_;
+  }
 
-  // A sample up to one pixel outside the image takes the value at the border.
-  const Size size = node.input(0).length(axis);
-  const Term end = cast(number(node.builder(), size), x.dtype());
-  std::vector<Tap> taps = linear_taps(clamp(x, 0.0, end - 1.0), size);
-  for (Tap& tap : taps) tap.inside = (-1.0 <= x) & (x <= end);
-  return taps;
+  /// As many samples in each bin as it has pixels.
+  Term adaptive_samples() const { return max(cast(apply(Function::Ceil, {bin_length_}), DType::I32), 0.0); }
+
+  /// For the sample at that index among so many in each bin. Both are integers.
+  std::vector<Tap> taps(Term index, Term samples) const {
+    const DType dtype = bin_length_.dtype();
+    const Term x = bin_starts_ + (cast(index, dtype) + 0.5) * bin_length_ / cast(samples, dtype);
+    // A sample up to one pixel outside the image takes the value at the border.
+    const Term end = cast(number(*x.builder, size_), dtype);
+    std::vector<Tap> taps = linear_taps(clamp(x, 0.0, end - 1.0), size_);
+    for (Tap& tap : taps) tap.inside = (-1.0 <= x) & (x <= end);
+    return taps;
+  }
+
+ private:
+  Size size_;
+  Term bin_length_;
+  Term bin_starts_;
+};
+
+/// Each region has its own number of samples, so a loop takes one sample of every region that has one left.
+Term pool_adaptively(Node& node, const std::array<RegionAxis, 2>& axes, const Sizes& shape, bool is_mean,
+                     const std::function<Term(const std::vector<Tap>&, const std::vector<Tap>&)>& sample) {
+  const Term rows = axes[0].adaptive_samples();
+  const Term columns = axes[1].adaptive_samples();
+  const Term counts = cast(rows, DType::I64) * cast(columns, DType::I64);
+  const auto step = [&](Term index, const Terms& pooled) {
+    const Term width = cast(columns, DType::I64);
+    const Term value = sample(axes[0].taps(index / width, rows),
+                              axes[1].taps(apply(Function::Rem, {index, width}), columns));
+    const Term joined = is_mean ? pooled[0] + value : select(equal(index, 0.0), value, max(pooled[0], value));
+    return Terms{select(unsqueeze(index < counts, -1), joined, pooled[0])};
+  };
+  const Term most = reshape(reduce(Reducer::Max, counts, {0}), {});
+  const Term pooled =
+      loop(node.sizes(), {most, {broadcast(scalar(widen(node.input(0)), 0), shape)}}, step).front();
+  return is_mean ? pooled / cast(unsqueeze(max(counts, 1.0), -1), pooled.dtype()) : pooled;
 }
 
 Outputs lower_roi_align(Node& node) {
+  Tracer& tracer = node.builder();
   const Term x = node.input(0);
   expect_floats(x);
   expect_rank(x, 4, "the input");
@@ -211,21 +244,30 @@ Outputs lower_roi_align(Node& node) {
   const int64_t width = node.integer("output_width", 1);
   const int64_t samples = node.integer("sampling_ratio", 0);
   if (height < 1 || width < 1) fail("the output's height and width must be at least 1");
-  if (samples < 1) fail("sampling_ratio is {}, so the number of samples depends on the data", samples);
+  if (samples < 0) fail("sampling_ratio is {}", samples);
+  const bool is_mean = node.choice("mode", {"avg", "max"}) == "avg";
 
-  // A gather would count a negative index from the end, so it is moved out of range.
-  const Term batch = number(node.builder(), x.length(0));
   const Term given = along(cast(node.input(2), DType::I64), 0, 5);
-  const Term images = select(given < 0.0, batch, min(given, batch));
   const Size area = x.length(2) * x.length(3);
-  const std::vector<Term> parts = weighted_pixels(
-      reshape(to_channels_last(x), {x.length(0) * area, x.length(1)}), images * number(node.builder(), area),
-      cross(region_taps(node, 2, height, samples), region_taps(node, 3, width, samples), x.length(3)));
-  // ONNX takes the largest of the weighted pixels, and not of the samples that they add up to.
+  const Term origins =
+      min(refusing_negatives(given, x.length(0)), number(tracer, x.length(0))) * number(tracer, area);
+  const Term pixels = compacted(reshape(to_channels_last(x), {x.length(0) * area, x.length(1)}), 0);
+  const auto sample = [&](const std::vector<Tap>& down, const std::vector<Tap>& across) {
+    const std::vector<Term> parts = weighted_pixels(pixels, origins, cross(down, across, x.length(3)));
+    // ONNX takes the largest of the weighted pixels, and not of the samples that they add up to.
+    return is_mean ? total_of(parts) : max(max(parts[0], parts[1]), max(parts[2], parts[3]));
+  };
+  const std::array axes{RegionAxis(node, 2, height), RegionAxis(node, 3, width)};
+  const auto all_at_once = [&] {
+    const auto taps = [&](int64_t axis) {
+      return axes[axis].taps(along(iota(tracer, samples), 3 + axis, 5), number(tracer, samples));
+    };
+    const Term values = sample(taps(0), taps(1));
+    return is_mean ? mean(values, {3, 4}) : reduce(Reducer::Max, values, {3, 4});
+  };
   const Term pooled =
-      node.choice("mode", {"avg", "max"}) == "avg"
-          ? mean(total_of(parts), {3, 4})
-          : reduce(Reducer::Max, max(max(parts[0], parts[1]), max(parts[2], parts[3])), {3, 4});
+      samples > 0 ? all_at_once()
+                  : pool_adaptively(node, axes, {regions, height, width, 1, 1, x.length(1)}, is_mean, sample);
   return {cast(to_channels_first(reshape(pooled, {regions, height, width, x.length(1)})), x.dtype())};
 }
 
@@ -297,7 +339,7 @@ constexpr Operator kOperators[] = {
     {"AffineGrid", 20, lower_affine_grid, "Static: `size`."},
     {"DeformConv", 19, lower_deform_conv},
     {"GridSample", 16, lower_grid_sample, "Integers take `nearest` only."},
-    {"RoiAlign", 10, lower_roi_align, "`sampling_ratio` must be positive."},
+    {"RoiAlign", 10, lower_roi_align},
 };
 
 }  // namespace

@@ -15,7 +15,8 @@ Outputs lower_reshape(Node& node) {
   const Size elements = product(x.lengths());
   Sizes shape = asked;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!keep_zeros && tracer.is_equal(shape[axis], 0)) shape[axis] = x.length(axis);
+    const bool is_kept = axis < x.rank() && shape[axis] == x.length(axis);
+    if (!keep_zeros && !is_kept && tracer.is_equal(shape[axis], 0)) shape[axis] = x.length(axis);
   }
   if (const auto rest =
           std::ranges::find_if(shape, [&](const Size& size) { return tracer.is_equal(size, -1); });
@@ -27,7 +28,7 @@ Outputs lower_reshape(Node& node) {
                 : -1;
   }
   if (std::ranges::any_of(shape, [&](const Size& size) { return tracer.is_less(size, 0); }) ||
-      !tracer.is_equal(product(shape), elements)) {
+      !tracer.is_made_equal(product(shape), elements)) {
     fail("{} cannot be reshaped to {}", to_string(x.shape()), to_string(tracer.example(asked)));
   }
   return {reshape(x, shape)};
@@ -80,13 +81,14 @@ Outputs lower_transpose(Node& node) {
 Outputs lower_expand(Node& node) {
   const Term x = node.input(0);
   Sizes shape = node.known_sizes(1);
-  const Shape asked = node.builder().example(shape);
-  if (!broadcast_shapes(node.builder().example(x.lengths()), asked))
-    fail("{} does not broadcast with {}", to_string(x.shape()), to_string(asked));
+  Tracer& tracer = node.builder();
+  const Shape asked = tracer.example(shape);
   shape.insert(shape.begin(), std::max<int64_t>(x.rank() - std::ssize(shape), 0), 1);
   for (int64_t axis = -x.rank(); axis < 0; ++axis) {
     Size& size = shape.end()[axis];
-    if (node.builder().example(size) == 1 && node.builder().is_equal(size, 1)) size = x.length(axis);
+    if (tracer.example(size) == 1 && tracer.is_equal(size, 1)) size = x.length(axis);
+    if (tracer.example(x.length(axis)) != 1 && !tracer.is_made_equal(size, x.length(axis)))
+      fail("{} does not broadcast with {}", to_string(tracer.example(x.lengths())), to_string(asked));
   }
   return {broadcast(x, shape)};
 }
@@ -149,12 +151,12 @@ Outputs lower_space_to_depth(Node& node) {
 
 constexpr Operator kOperators[] = {
     {"DepthToSpace", 1, lower_depth_to_space},
-    {"Expand", 8, lower_expand, "Static: `shape`."},
+    {"Expand", 8, lower_expand},
     {"Flatten", 1, lower_flatten},
-    {"Reshape", 5, lower_reshape, "Static: `shape`."},
+    {"Reshape", 5, lower_reshape},
     {"SpaceToDepth", 1, lower_space_to_depth},
     {"Squeeze", 1, lower_squeeze, "Static: `axes`. An empty list of them is refused where it is ambiguous."},
-    {"Tile", 6, lower_tile, "Static: `repeats`."},
+    {"Tile", 6, lower_tile},
     {"Transpose", 1, lower_transpose},
     {"Unsqueeze", 1, lower_unsqueeze, "Static: `axes`."},
 };

@@ -43,37 +43,31 @@ Outputs lower_split(Node& node) {
   return {pieces.begin(), pieces.end()};
 }
 
-/// A Slice of one axis from an offset in the data to that offset plus a known length, as a decoder takes its
-/// positions. The result would be shorter if it left the axis, and that is an index out of range here.
-std::optional<Term> slice_at_offset(Node& node, Term x) {
-  if (node.opset() < 10 || node.optional_known_integers(4).value_or(Shape{1}) != Shape{1})
-    return std::nullopt;
-  const std::optional<Size> length = node.known_distance(1, 2);
-  const Axes axes = node.optional_known_integers(3).value_or(Axes{0});
-  if (!length || axes.size() != 1 || node.builder().is_less(*length, 1)) return std::nullopt;
-  const int64_t axis = resolve_axis(axes.front(), x.rank());
-  const Term start = cast(reshape(node.input(1), {}), DType::I64);
-  const Term passes_zero = (start < 0.0) & (0.0 <= start + number(node.builder(), *length));
-  const Term first = select(passes_zero, number(node.builder(), x.length(axis)), start);
-  return gather(x, along(first + iota(node.builder(), *length), axis, x.rank()), axis);
-}
-
 Outputs lower_slice(Node& node) {
-  const Term x = node.input(0);
-  if (const std::optional<Term> window = slice_at_offset(node, x)) return {*window};
-  const auto starts = node.moved_sizes("starts", 1, 10);
-  const auto ends = node.moved_sizes("ends", 2, 10);
-  if (!starts || !ends) fail("the starts or the ends are missing");
-  const int64_t count = std::ssize(*starts);
+  Term x = node.input(0);
+  const auto bounds = [&](std::string_view name, size_t place) {
+    return node.opset() < 10 ? integers(node.builder(), node.required<Shape>(name))
+                             : node.list_of_integers(place);
+  };
+  const Term starts = bounds("starts", 1);
+  const Term ends = bounds("ends", 2);
+  const int64_t count = starts.elements();
   const Axes axes = resolve_axes(node.moved_list("axes", 3, 10).value_or(axis_range(0, count)), x.rank());
   const Shape steps = node.optional_known_integers(4).value_or(Shape(count, 1));
-  expect_length(ends->size(), count, "the ends");
+  expect_length(ends.elements(), count, "the ends");
   expect_length(axes.size(), count, "the axes");
   expect_length(steps.size(), count, "the steps");
-
-  std::vector<Span> spans;
-  for (int64_t i = 0; i < count; ++i) spans.push_back({axes[i], (*starts)[i], (*ends)[i], steps[i]});
-  return {slice(x, spans)};
+  SizeEvaluator& sizes = node.sizes();
+  for (int64_t i = 0; i < count; ++i) {
+    const Term start = reshape(starts.with(sizes.entry(starts.id, i)), {});
+    const Term end = reshape(ends.with(sizes.entry(ends.id, i)), {});
+    if (node.is_data(start) || node.is_data(end)) {
+      x = slice_from_data(sizes, x, {axes[i], start, end, steps[i], sizes.distance(start.id, end.id)});
+    } else {
+      x = slice(x, {{axes[i], node.size_of(start, "a start"), node.size_of(end, "an end"), steps[i]}});
+    }
+  }
+  return {x};
 }
 
 /// Takes off the margins whose amounts are negative, and sets those amounts to zero.
@@ -177,9 +171,9 @@ Outputs lower_center_crop_pad(Node& node) {
 constexpr Operator kOperators[] = {
     {"CenterCropPad", 18, lower_center_crop_pad, "Static: `shape`."},
     {"Concat", 4, lower_concat},
-    {"Pad", 2, lower_pad, "Static: `pads` and `axes`. Negative pads crop first."},
-    {"Slice", 1, lower_slice, "Static: all but the data."},
-    {"Split", 2, lower_split, "Static: `split`."},
+    {"Pad", 2, lower_pad, "Static: `axes`. Negative pads crop first."},
+    {"Slice", 1, lower_slice, "Static: `axes` and `steps`."},
+    {"Split", 2, lower_split},
 };
 
 }  // namespace
@@ -194,7 +188,7 @@ std::vector<Term> split(Term x, int64_t axis, const Sizes& parts) {
     pieces.push_back(slice(x, axis, start, length));
     start = start + length;
   }
-  if (pieces.size() != parts.size() || !tracer.is_equal(start, size)) {
+  if (pieces.size() != parts.size() || !tracer.is_made_equal(start, size)) {
     fail("an axis of size {} does not split into {}", x.size(axis), to_string(tracer.example(parts)));
   }
   return pieces;

@@ -48,12 +48,10 @@ Attributes resolve_attributes(const NodeDefinition& node, const Attributes* argu
 
 }  // namespace
 
-Translator::Translator(const SourceModel& model, Tracer& builder, Evaluator& evaluator, bool freezes_offsets)
+Translator::Translator(const SourceModel& model, Tracer& builder, Evaluator& evaluator)
     : model_(&model),
       builder_(&builder),
-      evaluator_(&evaluator),
       size_evaluator_(builder, evaluator),
-      freezes_offsets_(freezes_offsets),
       main_{&model.body, nullptr, model.opset} {}
 
 void Translator::bind(const std::string& name, std::variant<Unknown, Unsupported, Term> value) {
@@ -125,20 +123,19 @@ Outputs Translator::lower_node(const NodeDefinition& node, const std::string& na
   }
   // This comes before the inputs, so that an unknown operator is reported even behind a refused node.
   const Operator& row = find_operator(node.op, scope.opset);
-  const auto lower_body = [&](const Body& body, const Outputs& inputs) {
+  const auto lower_body = [&](const Body& body, const Outputs& inputs, Refusing refusing) {
     if (body.inputs.size() != inputs.size())
       fail("its graph must take {}, not {}", counted(inputs.size(), "input"), body.inputs.size());
     Scope inner = branch_scope(body, name, scope);
     for (size_t place = 0; place < inputs.size(); ++place)
       inner.values[body.inputs[place].name] = inputs[place];
-    Outputs outputs = lower_inner(std::move(inner));
-    builder_->set_sources({name});
-    return outputs;
+    const auto restore = [&](Tracer* builder) { builder->set_sources({name}); };
+    const std::unique_ptr<Tracer, decltype(restore)> in_body(builder_, restore);
+    return refusing == Refusing::Listed ? lower_inner(std::move(inner)) : try_inner(std::move(inner));
   };
   builder_->set_sources({name});
-  Node reader(
-      node, resolve_attributes(node, scope.arguments), look_up_inputs(node, scope),
-      {scope.opset.value_or(0), builder_, evaluator_, &size_evaluator_, freezes_offsets_, lower_body});
+  Node reader(node, resolve_attributes(node, scope.arguments), look_up_inputs(node, scope),
+              {scope.opset.value_or(0), &size_evaluator_, lower_body});
   Outputs outputs = row.lower(reader);
   reader.check_all_read();
   return outputs;
@@ -186,6 +183,23 @@ void Translator::lower_inner_nodes(Scope& scope) {
 
 Outputs Translator::lower_inner(Scope scope) {
   lower_inner_nodes(scope);
+  return look_up_outputs(output_names(*scope.body), scope);
+}
+
+Outputs Translator::try_inner(Scope scope) {
+  // The body's refusals are collected apart from the model's.
+  Refusals inner;
+  bool must_fail = false;
+  const auto swap = [&](Translator* self) {
+    std::swap(self->refusals_, inner);
+    std::swap(self->must_fail_, must_fail);
+  };
+  swap(this);
+  {
+    const std::unique_ptr<Translator, decltype(swap)> trying(this, swap);
+    lower_inner_nodes(scope);
+  }
+  if (must_fail) inner.raise_if_any();
   return look_up_outputs(output_names(*scope.body), scope);
 }
 

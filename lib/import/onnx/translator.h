@@ -15,8 +15,7 @@ class Translator {
   /// was refused or that reads such a value. It is also thrown, to skip a node.
   struct Unknown {};
 
-  /// With `freezes_offsets`, an input that gives a Slice its offset is frozen, like one that decides a shape.
-  Translator(const SourceModel& model, Tracer& builder, Evaluator& evaluator, bool freezes_offsets);
+  Translator(const SourceModel& model, Tracer& builder, Evaluator& evaluator);
 
   /// Gives an input of the main graph its value, in place of any initializer.
   void bind(const std::string& name, std::variant<Unknown, Unsupported, Term> value);
@@ -52,6 +51,7 @@ class Translator {
   static Scope branch_scope(const Body& body, const std::string& name, Scope& outer);
   void lower_inner_nodes(Scope& scope);
   Outputs lower_inner(Scope scope);
+  Outputs try_inner(Scope scope);
   void check_branches(const NodeDefinition& node, const std::string& name, Scope& outer);
   void bind_outputs(const NodeDefinition& node, const Outputs& outputs, Scope& scope);
 
@@ -63,9 +63,7 @@ class Translator {
 
   const SourceModel* model_;
   Tracer* builder_;
-  Evaluator* evaluator_;
   SizeEvaluator size_evaluator_;
-  bool freezes_offsets_;
   Scope main_;
   size_t inner_nodes_ = 0;
   size_t values_checked_ = 0;

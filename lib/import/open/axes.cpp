@@ -84,18 +84,24 @@ Layout layout_of(const Sizes& sizes) {
   return layout;
 }
 
+ValueId resized(Tracer& tracer, ValueId id, const Shape& shape) {
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    const int64_t length = tracer.graph().shape(id)[axis];
+    if (shape[axis] < length) id = tracer.slice(id, axis, 0, shape[axis]);
+    if (shape[axis] <= length) continue;
+    Shape after(shape.size(), 0);
+    after[axis] = shape[axis] - length;
+    id = tracer.pad(id, Shape(shape.size(), 0), after, tracer.scalar(tracer.dtype(id), 0));
+  }
+  return id;
+}
+
 Term with_layout(Term like, ValueId id, Layout layout) {
   Tracer& tracer = *like.builder;
-  for (int64_t axis = 0; axis < std::ssize(layout); ++axis) {
-    if (layout[axis].size() == 1) layout[axis] = {tracer.settled(layout[axis].front())};
-    const int64_t wanted = tracer.capacity(layout[axis]);
-    const int64_t length = tracer.graph().shape(id)[axis];
-    if (wanted < length) id = tracer.slice(id, axis, 0, wanted);
-    if (wanted <= length) continue;
-    Shape after(layout.size(), 0);
-    after[axis] = wanted - length;
-    id = tracer.pad(id, Shape(layout.size(), 0), after, tracer.scalar(tracer.dtype(id), 0));
+  for (Parts& parts : layout) {
+    if (parts.size() == 1) parts = {tracer.settled(parts.front())};
   }
+  id = resized(tracer, id, tracer.capacities(layout));
   tracer.set_layout(id, std::move(layout));
   return like.with(id);
 }

@@ -16,6 +16,9 @@ inline void fix_sizes(Term x) { x.shape(); }
 /// One part for each size.
 Layout layout_of(const Sizes& sizes);
 
+/// Cuts or pads each axis at its end.
+ValueId resized(Tracer& tracer, ValueId id, const Shape& shape);
+
 /// The new value `id`, as a term like `like` with that layout. An axis that is longer or shorter than its
 /// capacity is cut or padded to it.
 Term with_layout(Term like, ValueId id, Layout layout);

@@ -29,12 +29,6 @@ bool fits(Interval range, DType dtype) {
   return dtype == DType::Bool || (is_followed && range.low >= -most && range.high <= most);
 }
 
-/// Evaluates a command on the numbers of its operands' elements, to learn where each one goes.
-std::vector<int64_t> sources_of(const Graph& graph, const Command& command,
-                                std::span<const Tensor> operands) {
-  return reference::evaluate_as({DType::I64, graph.shape(command.output())}, command, operands).to_integers();
-}
-
 Tensor numbered(const Shape& shape, int64_t first) {
   std::vector<int64_t> numbers(element_count(shape));
   std::iota(numbers.begin(), numbers.end(), first);
@@ -44,14 +38,73 @@ Tensor numbered(const Shape& shape, int64_t first) {
 }  // namespace
 
 Sizes SizeEvaluator::evaluate(ValueId value) {
-  if (!evaluator_->depends_on_sizes(value)) return evaluator_->evaluate(value).to_integers();
+  const Evaluator::Origins origins = evaluator_->origins(value);
+  if (!origins.data && !origins.sizes) return evaluator_->evaluate(value).to_integers();
   Sizes sizes;
+  if (origins.data) {
+    const int64_t count = tracer_->type(value).elements();
+    if (count > kMostElements)
+      fail("it has {} entries, which is more than the limit of {}", count, kMostElements);
+    for (int64_t index = 0; index < count; ++index) sizes.push_back(element(value, index));
+    return sizes;
+  }
   for (const Fraction& element : fractions(value, 0)) sizes.push_back(element.numerator);
   return sizes;
 }
 
+/// Looks through the commands that only move or widen an element of the data, so that one number is one
+/// symbol wherever it goes, and a constant beside it in a list stays a constant.
+SizeEvaluator::Element SizeEvaluator::source_of(Element element) {
+  const Graph& graph = tracer_->graph();
+  const auto is_small = [&](ValueId operand) {
+    return graph.type(operand).elements() <= kMostElements && !tracer_->is_open(operand);
+  };
+  while (evaluator_->origins(element.first).data) {
+    const Command* command = evaluator_->writer(element.first);
+    if (command == nullptr || !std::ranges::all_of(command->inputs, is_small) || !is_small(element.first))
+      break;
+    if (command->op == Op(Elementwise{Function::Cast}) &&
+        graph.type(command->inputs[0]).dtype == DType::I32 && graph.type(element.first).dtype == DType::I64) {
+      element.first = command->inputs[0];
+    } else if (command->as<Raster>() != nullptr ||
+               (command->as<Gather>() != nullptr && graph[command->inputs[1]].constant)) {
+      element = sources_of(*command).at(element.second);
+    } else {
+      break;
+    }
+  }
+  return element;
+}
+
+ValueId SizeEvaluator::entry(ValueId value, int64_t index) {
+  const auto [source, position] = source_of({value, index});
+  const int64_t count = tracer_->type(source).elements();
+  return count == 1 ? source : tracer_->slice(tracer_->reshape(source, {count}), 0, position, 1);
+}
+
+Size SizeEvaluator::element(ValueId value, int64_t index, std::optional<int64_t> capacity) {
+  const auto [source, position] = source_of({value, index});
+  if (!evaluator_->origins(source).data) return evaluate(source).at(position);
+  const bool is_in_list = tracer_->type(source).elements() > 1;
+  return tracer_->measured_once(fmt::format("{}[{}]", index_of(source), position), [&] {
+    return measure(entry(value, index),
+                   {.kind = is_in_list ? Guess::Kind::Entry : Guess::Kind::Length, .capacity = capacity});
+  });
+}
+
+Size SizeEvaluator::measure(ValueId value, const Guess& guess) {
+  const Evaluator::Origins origins = evaluator_->origins(value);
+  if (origins.is_constant()) return evaluator_->evaluate(value).to_integers().front();
+  return tracer_->measure(tracer_->cast(tracer_->reshape(value, {}), DType::I64), tracer_->propose(guess));
+}
+
+void SizeEvaluator::forget() {
+  known_.clear();
+  evaluator_->forget_sizes();
+}
+
 std::optional<Size> SizeEvaluator::whole_number(ValueId value) {
-  if (evaluator_->depends_on_inputs(value)) return std::nullopt;
+  if (evaluator_->origins(value).inputs) return std::nullopt;
   try {
     const Fraction& number = fractions(value, 0).front();
     return divide_exactly(number.numerator, number.denominator);
@@ -60,23 +113,15 @@ std::optional<Size> SizeEvaluator::whole_number(ValueId value) {
   }
 }
 
-ValueId SizeEvaluator::before_reshapes(ValueId value) {
-  for (;;) {
-    const Command* command = evaluator_->writer(value);
-    if (command == nullptr || command->as<Raster>() == nullptr || command->inputs.size() != 1 ||
-        tracer_->type(command->inputs.front()).elements() != 1)
-      return value;
-    value = command->inputs.front();
-  }
-}
-
 std::optional<Size> SizeEvaluator::distance(ValueId from, ValueId to) {
-  const Command* sum = evaluator_->writer(before_reshapes(to));
-  if (!evaluator_->depends_on_inputs(from) || sum == nullptr || sum->op != Op(Elementwise{Function::Add}))
+  const ValueId end = source_of({to, 0}).first;
+  const Command* sum = evaluator_->writer(end);
+  if (!evaluator_->origins(from).data || sum == nullptr || sum->op != Op(Elementwise{Function::Add}) ||
+      tracer_->type(end).elements() != 1)
     return std::nullopt;
   for (const size_t side : {0, 1}) {
     const ValueId other = sum->inputs[1 - side];
-    if (before_reshapes(sum->inputs[side]) == before_reshapes(from) && !evaluator_->depends_on_inputs(other))
+    if (source_of({sum->inputs[side], 0}) == source_of({from, 0}) && !evaluator_->origins(other).inputs)
       return evaluate(other).front();
   }
   return std::nullopt;
@@ -87,7 +132,7 @@ const SizeEvaluator::Fractions& SizeEvaluator::fractions(ValueId value, int dept
   const Value& entry = tracer_->graph()[value];
   if (entry.size && entry.type.dtype == DType::I64) return known_[value] = {{*entry.size}};
   const Command* command = evaluator_->writer(value);
-  if (command != nullptr && depth < kMostDepth && evaluator_->depends_on_sizes(value)) {
+  if (command != nullptr && depth < kMostDepth && evaluator_->origins(value).sizes) {
     if (std::optional<Fractions> followed = follow(*command, depth + 1))
       return known_[value] = *std::move(followed);
   }
@@ -118,16 +163,29 @@ std::optional<SizeEvaluator::Fractions> SizeEvaluator::follow(const Command& com
   } catch (const Inexact&) {
     return std::nullopt;
   }
-  const auto* reduce = command.as<Reduce>();
-  const TensorType& type = graph.type(command.output());
-  if (reduce == nullptr || reduce->reducer != Reducer::Product || type.dtype != DType::I64 ||
-      type.elements() != 1)
-    return std::nullopt;
-  return Fractions{{product(evaluate(command.inputs.front()))}};
+  return reduce(command);
 }
 
-SizeEvaluator::Fractions SizeEvaluator::rearrange(const Command& command, int depth) {
-  Fractions pool;
+std::optional<SizeEvaluator::Fractions> SizeEvaluator::reduce(const Command& command) {
+  const auto* form = command.as<Reduce>();
+  const TensorType type = tracer_->type(command.output());
+  if (form == nullptr || form->reducer > Reducer::Min || !is_signed_integer(type.dtype) ||
+      type.elements() != 1)
+    return std::nullopt;
+  const Sizes terms = evaluate(command.inputs.front());
+  if (terms.empty()) return std::nullopt;
+  const Size result =
+      std::accumulate(terms.begin() + 1, terms.end(), terms.front(), [&](const Size& a, const Size& b) {
+        if (form->reducer == Reducer::Sum || form->reducer == Reducer::Product)
+          return form->reducer == Reducer::Sum ? a + b : a * b;
+        return form->reducer == Reducer::Max ? tracer_->larger(a, b) : tracer_->smaller(a, b);
+      });
+  return fits(tracer_->range(result), type.dtype) ? std::optional(Fractions{{result}}) : std::nullopt;
+}
+
+/// Evaluates the command on the numbers of its operands' elements, to learn where each one goes.
+std::vector<SizeEvaluator::Element> SizeEvaluator::sources_of(const Command& command) {
+  std::vector<Element> pool;
   std::vector<Tensor> operands;
   for (const ValueId input : command.inputs) {
     if (command.as<Gather>() != nullptr && !operands.empty()) {
@@ -135,10 +193,19 @@ SizeEvaluator::Fractions SizeEvaluator::rearrange(const Command& command, int de
       continue;
     }
     operands.push_back(numbered(tracer_->shape(input), std::ssize(pool)));
-    std::ranges::copy(fractions(input, depth), std::back_inserter(pool));
+    for (int64_t index = 0; index < operands.back().type().elements(); ++index)
+      pool.emplace_back(input, index);
   }
+  std::vector<Element> sources;
+  const TensorType type{DType::I64, tracer_->shape(command.output())};
+  for (const int64_t source : reference::evaluate_as(type, command, operands).to_integers())
+    sources.push_back(pool[source]);
+  return sources;
+}
+
+SizeEvaluator::Fractions SizeEvaluator::rearrange(const Command& command, int depth) {
   Fractions result;
-  for (const int64_t source : sources_of(tracer_->graph(), command, operands)) result.push_back(pool[source]);
+  for (const auto& [operand, index] : sources_of(command)) result.push_back(fractions(operand, depth)[index]);
   return result;
 }
 
@@ -213,8 +280,8 @@ std::optional<SizeEvaluator::Fraction> SizeEvaluator::apply_to_integers(Function
     case Rem: return Fraction{a - truncate(a, b) * b};
     case Mod: return Fraction{a - divide_down(a, b) * b};
     case Abs: return Fraction{tracer_->is_less(a, 0) ? 0 - a : a};
-    case Max: return Fraction{tracer_->is_less(a, b) ? b : a};
-    case Min: return Fraction{tracer_->is_less(b, a) ? b : a};
+    case Max: return Fraction{tracer_->larger(a, b)};
+    case Min: return Fraction{tracer_->smaller(a, b)};
     case Equal: return truth(tracer_->is_equal(a, b));
     case Less: return truth(tracer_->is_less(a, b));
     case LessEqual: return truth(!tracer_->is_less(b, a));

@@ -14,8 +14,20 @@ class SizeEvaluator {
  public:
   SizeEvaluator(Tracer& tracer, Evaluator& evaluator) : tracer_(&tracer), evaluator_(&evaluator) {}
 
-  /// The elements of a value of integers. What cannot be followed is left to the Evaluator, and so may throw.
+  Tracer& tracer() const { return *tracer_; }
+  Evaluator& evaluator() const { return *evaluator_; }
+
+  /// The elements of a value of integers. Those that come from the data are measured. Whatever else cannot be
+  /// followed is left to the Evaluator, and so may throw.
   Sizes evaluate(ValueId value);
+  /// The same for one element. If it is measured, it gets that capacity until a run finds more.
+  Size element(ValueId value, int64_t index, std::optional<int64_t> capacity = {});
+  /// A value that holds just that element, and depends on the data only if that element does.
+  ValueId entry(ValueId value, int64_t index);
+  /// An integer of one element as a size, which is measured unless it is constant.
+  Size measure(ValueId value, const Guess& guess);
+  /// Drops what was worked out under the conditions of a subgraph that has ended.
+  void forget();
 
   /// For a float of one element that does not come from the data.
   std::optional<Size> whole_number(ValueId value);
@@ -32,7 +44,12 @@ class SizeEvaluator {
   };
   using Fractions = std::vector<Fraction>;
 
-  ValueId before_reshapes(ValueId value);
+  /// A value, and a position in it.
+  using Element = std::pair<ValueId, int64_t>;
+
+  std::vector<Element> sources_of(const Command& command);
+  Element source_of(Element element);
+  std::optional<Fractions> reduce(const Command& command);
   const Fractions& fractions(ValueId value, int depth);
   std::optional<Fractions> follow(const Command& command, int depth);
   Fractions rearrange(const Command& command, int depth);

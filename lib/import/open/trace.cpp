@@ -24,7 +24,8 @@ struct Group {
 
 class Trace {
  public:
-  Trace(const InputAxes& inputs, const BuildGraph& build) : inputs_(&inputs), build_(&build) {
+  Trace(const InputAxes& inputs, const BuildGraph& build, const DataSizes& data_sizes)
+      : inputs_(&inputs), build_(&build), lessons_{.found = data_sizes} {
     for (const auto& [input, axes] : inputs) {
       for (size_t axis = 0; axis < axes.size(); ++axis) {
         if (axes[axis].capacity > 1) group_for(axes[axis]).axes.emplace_back(input, axis);
@@ -33,24 +34,20 @@ class Trace {
   }
 
   Traced run() {
-    for (int attempts = 0; !groups_.empty(); ++attempts) {
+    for (int attempts = 0;; ++attempts) {
       poll_interrupt();
       try {
-        if (attempts == kMostAttempts) fail("its sizes do not settle");
+        if (attempts >= (groups_.empty() ? 2 : 1) * kMostAttempts) fail("its sizes do not settle");
         return {attempt(), specialization_};
       } catch (const Retrace& retrace) {
         learn(retrace);
       } catch (const Error& error) {
+        if (groups_.empty()) fail("{}{}", error.what(), mismatch_);
         // Either the inputs are wrong, which building for them alone will say better, or something in the
         // model cannot be done with open sizes.
         specialization_ = error.what();
         groups_.clear();
       }
-    }
-    try {
-      return {attempt(), specialization_};
-    } catch (const Error& error) {
-      fail("{}{}", error.what(), mismatch_);
     }
   }
 
@@ -74,7 +71,7 @@ class Trace {
       for (const auto& [input, axis] : group.axes) sizes[input][axis] = Size::symbol(graph.symbols.size());
       graph.symbols.push_back(group.symbol);
     }
-    Tracer tracer(graph, fixed_);
+    Tracer tracer(graph, lessons_);
     try {
       (*build_)(tracer, sizes);
     } catch (...) {
@@ -111,12 +108,12 @@ class Trace {
     for (size_t symbol = groups_.size(); symbol-- > 0;) {
       if (is_dropped(symbol)) groups_.erase(groups_.begin() + static_cast<int64_t>(symbol));
     }
-    fixed_.clear();
+    lessons_.fixed.clear();
   }
 
   void fix(const Size& size) {
     const bool is_multiple_of_symbol = divide_exactly(size, size.known_divisor())->as_symbol().has_value();
-    if (is_multiple_of_symbol || !fixed_.insert(to_string(size)).second)
+    if (is_multiple_of_symbol || !lessons_.fixed.insert(to_string(size)).second)
       drop_symbols([&](size_t symbol) { return size.depends_on(symbol); });
   }
 
@@ -129,25 +126,31 @@ class Trace {
   }
 
   void learn(const Retrace& retrace) {
-    std::visit(Overloaded{[&](const Retrace::Fix& lesson) { fix(lesson.size); },
-                          [&](const Retrace::Merge& lesson) { merge(lesson.symbol, lesson.other); },
-                          [&](const Retrace::Narrow& lesson) {
-                            groups_[lesson.symbol].symbol.capacity = lesson.capacity;
-                          }},
-               retrace.lesson);
+    std::visit(
+        Overloaded{
+            [&](const Retrace::Fix& lesson) { fix(lesson.size); },
+            [&](const Retrace::Merge& lesson) { merge(lesson.symbol, lesson.other); },
+            [&](const Retrace::Pin& lesson) {
+              lessons_.pinned.insert(lesson.names.begin(), lesson.names.end());
+            },
+            [&](const Retrace::Suppose& lesson) { lessons_.supposed[lesson.name] = lesson.example; },
+            [&](const Retrace::Narrow& lesson) { groups_[lesson.symbol].symbol.capacity = lesson.capacity; }},
+        retrace.lesson);
   }
 
   const InputAxes* inputs_;
   const BuildGraph* build_;
   /// One for each symbol.
   std::vector<Group> groups_;
-  std::set<std::string> fixed_;
+  Lessons lessons_;
   std::string specialization_;
   std::string mismatch_;
 };
 
 }  // namespace
 
-Traced trace(const InputAxes& inputs, const BuildGraph& build) { return Trace(inputs, build).run(); }
+Traced trace(const InputAxes& inputs, const BuildGraph& build, const DataSizes& data_sizes) {
+  return Trace(inputs, build, data_sizes).run();
+}
 
 }  // namespace fg::importer

@@ -32,6 +32,6 @@ struct Traced {
 
 /// Calls `build` until it needs no Retrace. The graph takes the examples, and as many other sizes as it can.
 /// Any Error is the one that building for the examples alone gives.
-Traced trace(const InputAxes& inputs, const BuildGraph& build);
+Traced trace(const InputAxes& inputs, const BuildGraph& build, const DataSizes& data_sizes = {});
 
 }  // namespace fg::importer

@@ -19,11 +19,11 @@ Size product(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), Size(1), std::multiplies());
 }
 
-Tracer::Tracer(Graph& graph, std::set<std::string> fixed)
+Tracer::Tracer(Graph& graph, Lessons lessons)
     : Builder(graph),
       ranges_(symbol_ranges(graph)),
       examples_(example_values(graph)),
-      fixed_(std::move(fixed)) {}
+      lessons_(std::move(lessons)) {}
 
 Shape Tracer::example(const Sizes& sizes) const {
   Shape shape;
@@ -45,11 +45,13 @@ Shape Tracer::capacities(const Layout& layout) const {
 
 void Tracer::require(const Size& condition) {
   if (condition.range(ranges_).low >= 0) return;
-  for (size_t symbol = 0; symbol < ranges_.size(); ++symbol) {
-    if (const std::optional<int64_t> most = (condition + Size::symbol(symbol)).as_constant())
-      throw Retrace{Retrace::Narrow{symbol, *most}};
+  for (const size_t index : condition.symbols()) {
+    const Symbol& symbol = graph().symbols[index];
+    if (is_guessed(symbol)) deciding_guesses_[symbol.name] = symbol.example;
+    const std::optional<int64_t> most = (condition + Size::symbol(index)).as_constant();
+    if (most && symbol.kind == Symbol::Kind::Input) throw Retrace{Retrace::Narrow{index, *most}};
   }
-  if (conditions_.insert(to_string(condition)).second) graph().conditions.push_back(condition);
+  if (scope_.conditions.insert(to_string(condition)).second) graph().conditions.push_back(condition);
 }
 
 bool Tracer::is_less(const Size& a, const Size& b) {
@@ -71,23 +73,50 @@ bool Tracer::is_equal(const Size& a, const Size& b) {
     require(max(a - b, b - a) - 1);
     return false;
   }
-  if (a.as_symbol() && b.as_symbol()) throw Retrace{Retrace::Merge{*a.as_symbol(), *b.as_symbol()}};
-  if (a.as_symbol() && b.as_constant()) throw Retrace{Retrace::Fix{a}};
-  if (b.as_symbol() && a.as_constant()) throw Retrace{Retrace::Fix{b}};
+  if (!is_measured(a) && !is_measured(b)) {
+    if (a.as_symbol() && b.as_symbol()) throw Retrace{Retrace::Merge{*a.as_symbol(), *b.as_symbol()}};
+    if (a.as_symbol() && b.as_constant()) throw Retrace{Retrace::Fix{a}};
+    if (b.as_symbol() && a.as_constant()) throw Retrace{Retrace::Fix{b}};
+  }
   require(a - b);
   require(b - a);
   return true;
 }
 
+Size Tracer::smaller(const Size& a, const Size& b) {
+  const bool overlap = range(a).high > range(b).low && range(b).high > range(a).low;
+  if (overlap && (has_count(a) || has_count(b)))
+    return a.is_at_most(b, ranges_) ? a : b.is_at_most(a, ranges_) ? b : min(a, b);
+  return range(b).high <= range(a).low || is_less(b, a) ? b : a;
+}
+
+Size Tracer::larger(const Size& a, const Size& b) {
+  const Size least = smaller(a, b);
+  return least == a ? b : least == b ? a : max(a, b);
+}
+
+bool Tracer::is_made_equal(const Size& a, const Size& b) {
+  for (const auto& [size, other] : {std::tie(b, a), std::tie(a, b)}) {
+    if (example(a) == example(b) || !size.as_symbol()) continue;
+    const Symbol& symbol = graph().symbols[*size.as_symbol()];
+    const int64_t wanted = example(other);
+    if (is_guessed(symbol) && !lessons_.supposed.contains(symbol.name) && wanted >= 1 &&
+        wanted <= symbol.capacity)
+      throw Retrace{Retrace::Suppose{symbol.name, wanted}};
+  }
+  return is_equal(a, b);
+}
+
 void Tracer::expect_equal(const Size& a, const Size& b) {
-  if (is_equal(a, b)) return;
-  if (!mismatch_) mismatch_ = {a, b};
+  if (is_made_equal(a, b)) return;
+  if (!mismatch_ && scope_.depth == 0 && !is_measured(a) && !is_measured(b)) mismatch_ = {a, b};
   fail("the sizes {} and {} differ", example(a), example(b));
 }
 
 void Tracer::note_specialization(const Size& size) {
   const auto [low, high] = size.range(ranges_);
-  if (high - low >= kFewValues && example(size) > 1 && specializing_node_.empty() && !sources().empty())
+  if (high - low >= kFewValues && example(size) > 1 && !is_measured(size) && specializing_node_.empty() &&
+      !sources().empty())
     specializing_node_ = sources().front();
 }
 
@@ -106,7 +135,8 @@ int64_t Tracer::decide_remainder(const Size& size, int64_t divisor) {
 
 Size Tracer::settled(const Size& size) {
   if (size.as_constant()) return size;
-  if (is_less(size, 1) || capacity(size) == 1 || fixed_.contains(to_string(size))) {
+  if (has_count(size) && example(size) >= 1 && !is_less(size, 0)) return size;
+  if (is_less(size, 1) || capacity(size) == 1 || lessons_.fixed.contains(to_string(size))) {
     is_equal(size, example(size));
     return example(size);
   }
@@ -116,6 +146,11 @@ Size Tracer::settled(const Size& size) {
 int64_t Tracer::fixed(const Size& size) {
   if (size.as_constant()) return *size.as_constant();
   note_specialization(size);
+  Retrace::Pin pin;
+  for (const size_t symbol : size.symbols()) {
+    if (is_measured(Size::symbol(symbol))) pin.names.push_back(graph().symbols[symbol].name);
+  }
+  if (!pin.names.empty()) throw Retrace{pin};
   throw Retrace{Retrace::Fix{size}};
 }
 

@@ -2,9 +2,12 @@
 // expressions. Wherever it must compare them, the example decides, and the outcome becomes a condition of the
 // graph. So the graph is right for all sizes that meet its conditions, and other sizes get another graph.
 //
+// A size that comes from the data is a symbol too. Its example is a guess, unless a run has already found it.
+//
 // Each value is built at its capacity: an open axis is as long as its size can ever be.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -12,6 +15,8 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include "graph/limits.h"
+#include "graph/size_checks.h"
 
 namespace fg::importer {
 
@@ -46,15 +51,50 @@ struct Retrace {
     size_t symbol = 0;
     int64_t capacity = 0;
   };
-  std::variant<Fix, Merge, Narrow> lesson;
+  /// Some code needs these measured symbols as numbers.
+  struct Pin {
+    std::vector<std::string> names;
+  };
+  /// An operator needs a measured symbol to have this value for the example.
+  struct Suppose {
+    std::string name;
+    int64_t example = 0;
+  };
+  std::variant<Fix, Merge, Narrow, Pin, Suppose> lesson;
+};
+
+/// What earlier attempts at an import, and earlier runs, have found.
+struct Lessons {
+  /// An axis takes the example's size if the text of its size is among these.
+  std::set<std::string> fixed;
+  /// The rest are by the name of a measured symbol.
+  DataSizes found;
+  DataSizes supposed;
+  std::set<std::string> pinned;
+};
+
+/// What to assume of a size that comes from the data, until a run finds otherwise.
+struct Guess {
+  enum class Kind : uint8_t {
+    Length,  ///< It is at least 1, like a size of an input.
+    Count,   ///< It is often 0, so the graph should take that too.
+    Entry,   ///< It is one of a list, such as a shape, in which 1 is likely to stay 1.
+    Number,  ///< The graph is made for just one value.
+  };
+
+  Kind kind = Kind::Length;
+  /// By default, it follows from the kind and from the capacities of the inputs.
+  std::optional<int64_t> capacity;
+  /// What it is known never to exceed.
+  int64_t most = kMaxElements;
+  std::optional<int64_t> example;
 };
 
 /// A builder that also knows the open sizes of its values. Without symbols it is just a builder.
 class Tracer : public Builder {
  public:
-  /// The graph has its symbols already. An axis takes the example's size if the text of its size is among the
-  /// `fixed`.
-  explicit Tracer(Graph& graph, std::set<std::string> fixed = {});
+  /// The graph has the symbols of its inputs already.
+  explicit Tracer(Graph& graph, Lessons lessons = {});
 
   int64_t example(const Size& size) const { return size.evaluate(examples_); }
   Shape example(const Sizes& sizes) const;
@@ -70,6 +110,12 @@ class Tracer : public Builder {
   int64_t decide(const Size& size);
   /// From 0 up to the divisor, which is positive.
   int64_t decide_remainder(const Size& size, int64_t divisor);
+  /// Where a count is involved, these two give an expression in place of a condition, since a model may have
+  /// many counts and would need a graph for each combination of outcomes.
+  Size smaller(const Size& a, const Size& b);
+  Size larger(const Size& a, const Size& b);
+  /// As `is_equal`, for sizes that an operator needs to be equal. If one is a guess, it is made to fit.
+  bool is_made_equal(const Size& a, const Size& b);
   /// Throws an Error unless the sizes are equal.
   void expect_equal(const Size& a, const Size& b);
 
@@ -77,6 +123,20 @@ class Tracer : public Builder {
   Size settled(const Size& size);
   /// The size of an axis as a number. For an open one, that takes a Retrace.
   int64_t fixed(const Size& size);
+
+  /// The symbol that `measure` would make for the guess. It is named after the node in hand.
+  Symbol propose(const Guess& guess);
+  /// Gives the value of an `i64[]` as a size. That is a number if the symbol has only one value.
+  Size measure(ValueId value, const Symbol& symbol);
+  /// Calls `measure_it` only if nothing has been measured under that key in this subgraph or one around it.
+  Size measured_once(const std::string& key, const std::function<Size()>& measure_it);
+  bool is_measured(const Size& size) const;
+  /// Whether the size depends on a measured symbol that may be 0.
+  bool has_count(const Size& size) const;
+  /// The run's seed for random numbers.
+  Size seed();
+  /// The name of the node in hand, with a number after it from the second time that it asks.
+  std::string unique_name();
 
   /// An `i64[]` that holds the size.
   ValueId number(const Size& size);
@@ -93,15 +153,36 @@ class Tracer : public Builder {
   /// The first sizes that had to be equal and were not.
   const std::optional<std::pair<Size, Size>>& mismatch() const { return mismatch_; }
 
+  /// The symbols whose guesses have decided something, with those guesses.
+  const DataSizes& deciding_guesses() const { return deciding_guesses_; }
+
+  /// What holds only until the end of the subgraph that is being traced.
+  struct Scope {
+    std::set<std::string> conditions;
+    std::map<std::string, Size> measured;
+    /// The index of each loop around it, the outermost first.
+    std::vector<ValueId> loop_indices;
+    int64_t depth = 0;
+  };
+  Scope& scope() { return scope_; }
+
+  /// Runs `action`. If that throws or returns false, the symbols and the names that it took are given back.
+  bool attempt(const std::function<bool()>& action);
+
  private:
+  void add_symbol(Symbol symbol);
+  bool is_guessed(const Symbol& symbol) const;
   void require(const Size& condition);
   void note_specialization(const Size& size);
   ValueId size_value(const TensorType& type, const Size& size);
 
   std::vector<Interval> ranges_;
   std::vector<int64_t> examples_;
-  std::set<std::string> fixed_;
-  std::set<std::string> conditions_;
+  Lessons lessons_;
+  Scope scope_;
+  /// How often each node has asked for a name.
+  std::map<std::string, int64_t> names_;
+  DataSizes deciding_guesses_;
   /// By shape and size.
   std::map<std::pair<Shape, std::string>, ValueId> size_values_;
   std::unordered_map<ValueId, Layout> layouts_;

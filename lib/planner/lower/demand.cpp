@@ -6,6 +6,7 @@
 
 #include "graph/open_sizes.h"
 #include "graph/outline.h"
+#include "graph/subgraphs.h"
 #include "planner/ordered/ordered.h"
 
 namespace fg::planner {
@@ -152,6 +153,17 @@ class Analysis {
   Collector demands_;
 };
 
+/// A subgraph needs the live elements of its inputs, and a control command all of its other operands.
+std::vector<Demand> demands_of_control(const Command& command) {
+  std::vector<Demand> demands(command.inputs.size());
+  const auto subgraphs = subgraphs_of(command.op);
+  for (size_t index = 0; index < subgraphs.size(); ++index) {
+    size_t input = first_input_of(command.op, index);
+    for (const Port& port : subgraphs[index]->inputs) demands[input++] = demand_of(*subgraphs[index], port);
+  }
+  return demands;
+}
+
 }  // namespace
 
 std::string signature(const Needs& needs) {
@@ -167,7 +179,7 @@ std::string signature(const Needs& needs) {
 
 void find_demands(Dataflow& flow, const Needs& needs) {
   if (needs.symbols.empty()) return;
-  for (const Symbol& symbol : needs.symbols) flow.ranges.push_back({1, symbol.capacity});
+  for (const Symbol& symbol : needs.symbols) flow.ranges.push_back(symbol.range());
   Analysis(flow).run(needs.outputs);
 }
 
@@ -177,10 +189,23 @@ GraphDemands::GraphDemands(const Graph& graph, const Target& target)
   const std::vector<Interval> ranges = symbol_ranges(graph);
   Collector collector(graph.values.size(), ranges);
   for (const Port& output : graph.outputs) collector.add(index_of(output.value), demand_of(graph, output));
+  std::vector<bool> is_measured_later(ranges.size());
+  const auto is_unknown = [&](const Prefix& prefix) {
+    return std::ranges::any_of(prefix.length.symbols(),
+                               [&](size_t symbol) { return is_measured_later[symbol]; });
+  };
   for (size_t index = graph.commands.size(); index-- > 0;) {
-    const std::vector<ValueId>& outputs = graph.commands[index].outputs;
+    const Command& command = graph.commands[index];
+    const std::vector<ValueId>& outputs = command.outputs;
     for (const ValueId output : outputs)
-      demands_[index_of(output)] = collector[index_of(output)].value_or(Demand());
+      std::erase_if(demands_[index_of(output)] = collector[index_of(output)].value_or(Demand()), is_unknown);
+    if (const auto* measure = command.as<Measure>()) is_measured_later[measure->symbol] = true;
+    if (command.is_control()) {
+      const std::vector<Demand> operands = demands_of_control(command);
+      for (size_t input = 0; input < operands.size(); ++input)
+        collector.add(index_of(command.inputs[input]), operands[input]);
+      continue;
+    }
     const Command plugin = outline(graph, {&index, 1}, outputs);
     const Graph& body = *plugin.as<Plugin>()->body;
     if (has_ordered_command(body)) {

@@ -24,7 +24,7 @@ ExpressionId NestBuilder::load(const Operand& operand, const Affine& index) {
 }
 
 ExpressionId NestBuilder::apply(Function function, std::vector<ExpressionId> operands) {
-  const DType result = info(function).gives_bool ? DType::Bool : dtype(operands.back());
+  const DType result = result_dtype(function, dtype(operands.back()));
   for (ExpressionId& operand : operands) operand = cast(operand, computed_in(dtype(operand)));
   return cast(add(function, computed_in(result), std::move(operands)), result);
 }

@@ -149,9 +149,6 @@ bool has_ordered_command(const Graph& body) { return std::ranges::any_of(body.co
 Decision plan_ordered(const Graph& body, const Target& target, std::span<const View> layouts) {
   const Command& command = *std::ranges::find_if(body.commands, is_ordered);
   const std::string name = op_name(command.op);
-  const auto is_dense = [](const View& layout) {
-    return coalesced(layout) == coalesced(dense_view(layout.shape));
-  };
   if (body.commands.size() > 1 || body.outputs.size() > 1 || body.outputs.front().value != command.output() ||
       !std::ranges::all_of(layouts, is_dense)) {
     return Refusal{Reason::RunsInOrder, "A " + name + " takes its steps in order, in a kernel of its own."};

@@ -61,7 +61,8 @@ typedef struct fg_options {
   int threads;
   /* How many sets of input shapes stay compiled, where each needs its own code. The default is 8. */
   int max_shapes;
-  /* Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide a shape.
+  /* Makes even a model of fixed shapes wait for its first inputs, as it must if their values are needed at
+   * compile time, like a list of axes.
    */
   int lazy;
   fg_precision precision;
@@ -100,6 +101,10 @@ const fg_tensor* fg_output(const fg_model* model, size_t index);
 /* Reads the inputs in place, and only during the call. One with a NULL name is the model's input of the same
  * index. On failure `*result` is NULL. */
 fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result);
+
+/* In fg_run, random operators give other numbers each time. Here the same seed gives the same numbers. */
+fg_status fg_run_seeded(fg_model* model, const fg_tensor* inputs, size_t input_count, int64_t seed,
+                        fg_result** result);
 /* An output, which lives as long as the result. An index past the end gives NULL. */
 const fg_tensor* fg_result_output(const fg_result* result, size_t index);
 /* NULL is ignored. */

@@ -69,6 +69,7 @@ def optimize(
     shapes: Shapes = None,
     dims: DimLists = None,
     ranges: Mapping[str, tuple[int, int]] | None = None,
+    data_sizes: Mapping[str, int] | None = None,
     outputs: Sequence[str] = (),
     cpu: str = "native",
     precision: Precision = None,
@@ -79,6 +80,7 @@ def optimize(
 
     Args:
         ranges: The lowest and highest size to expect of open dimensions, as a hint for compiling ahead.
+        data_sizes: The largest to expect of sizes that come from the data, as a like hint.
         dims: A list of sizes makes a graph for each, over one copy of the weights.
         outputs: Cuts the model at these values.
         cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
@@ -89,6 +91,7 @@ def optimize(
         encode(output),
         *size_lists(shapes, dims),
         dict(ranges or {}),
+        dict(data_sizes or {}),
         names(outputs),
         cpu,
         precision,

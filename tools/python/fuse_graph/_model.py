@@ -1,5 +1,6 @@
 """Loading and running."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,18 +38,19 @@ class Model:
         self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], outputs: Sequence[str] | None = None
+        self, inputs: Mapping[str, ArrayLike], outputs: Sequence[str] | None = None, *, seed: int | None = None
     ) -> list[NDArray[Any]]:
         """Returns new arrays for the named outputs, or for all in the model's order.
 
         An input is read in place if it is C-contiguous and of the model's dtype. The GIL is released.
+        Random operators give other numbers in each run, unless they are given the same `seed`.
         """
         given = arrays(inputs)
         wanted = None if outputs is None else names(outputs)
         for name in wanted or ():
             if name not in self._output_indices:
                 raise _native.Error(f"no output is named {name!r}; the outputs are {[*self._output_indices]}")
-        results = self._session.run(given)
+        results = self._session.run(given, None if seed is None else operator.index(seed) % 2**62)
         return results if wanted is None else [results[self._output_indices[name]] for name in wanted]
 
     def __repr__(self) -> str:
@@ -77,8 +79,8 @@ def load(
         threads: For compiling and for one run. The default is the CPUs that affinity and the cgroup quota
             allow.
         max_shapes: How many sets of input shapes stay compiled, where each needs code of its own.
-        lazy: Makes even a model of fixed shapes wait for its first inputs, as it must if their values decide
-            a shape.
+        lazy: Makes even a model of fixed shapes wait for its first inputs, as it must if their values are
+            needed at compile time, like a list of axes.
         precision: Of the operands of matmuls and convolutions. Inputs and outputs keep their types. The
             default is "f32", or whatever a fused file was made with.
         map: Maps the weights in place of reading them, which is quicker and lets processes share them. While

@@ -28,7 +28,7 @@ class Session:
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...
-    def run(self, inputs: _Arrays, /) -> list[NDArray[Any]]: ...
+    def run(self, inputs: _Arrays, seed: int | None, /) -> list[NDArray[Any]]: ...
 
 def optimize(
     path: bytes,
@@ -36,6 +36,7 @@ def optimize(
     shapes: _Shapes,
     dims: _DimLists,
     ranges: dict[str, tuple[int, int]],
+    data_sizes: _Dims,
     outputs: list[str],
     cpu: str,
     precision: str | None,

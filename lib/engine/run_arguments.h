@@ -1,0 +1,42 @@
+#pragma once
+
+#include "graph/open_sizes.h"
+#include "program/program.h"
+
+namespace fg::engine {
+
+/// The tensors of one run, as the runtime takes them.
+class RunArguments {
+ public:
+  /// An Error names an input that does not fit. An output keeps its memory if it has the right type already,
+  /// and one with open sizes is allocated only when the run has found them.
+  RunArguments(const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
+               int64_t seed);
+  RunArguments(const RunArguments&) = delete;
+  RunArguments& operator=(const RunArguments&) = delete;
+
+  std::span<const void* const> inputs() const {
+    return std::span(addresses_).first(program_->graph.inputs.size());
+  }
+  std::span<void* const> outputs() const { return std::span(addresses_).last(outputs_->size()); }
+  /// Its checks throw UnmetSizes.
+  const fg_sizes& sizes() const { return sizes_; }
+
+ private:
+  void allocate_outputs(bool open_ones);
+
+  const Program* program_;
+  std::vector<Tensor>* outputs_;
+  SymbolValues symbols_;
+  /// Those of the inputs, and then those of the outputs.
+  std::vector<void*> addresses_;
+  std::vector<int64_t*> shapes_;
+  fg_sizes sizes_{};
+};
+
+/// A seed that no other run has. Its lower half is `run`, which counts a model's runs: that is all that a
+/// random operator with a seed of its own reads, so its noise changes from run to run, but repeats in each
+/// process.
+int64_t fresh_seed(uint32_t run = 0);
+
+}  // namespace fg::engine

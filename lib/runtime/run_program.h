@@ -1,0 +1,145 @@
+// Runs the steps of a program table in order, with its branches and loops. The JIT, exported libraries and
+// exported C source differ only in how they call a kernel. The header is C99, because exported source
+// contains its text. NOLINTBEGIN(google-readability-casting, modernize-use-nullptr, modernize-use-auto)
+#ifndef FUSE_GRAPH_RUN_PROGRAM_H
+#define FUSE_GRAPH_RUN_PROGRAM_H
+
+#include <string.h>
+
+#include "runtime/program_table.h"
+#include "support/copy_corner.h"
+
+/// One run. Every function here that returns a string gives null, or else the message that stops the run.
+struct fg_runner {
+  const struct fg_program* program;
+  const struct fg_sizes* sizes;
+  const char* (*call_kernel)(const struct fg_runner* runner, const struct fg_step* step,
+                             void* const* buffers);
+  void* context;
+};
+
+/// The memory of the graph or the subgraph that is running.
+struct fg_frame {
+  const void* const* inputs;
+  void* const* outputs;
+  void* arena;
+};
+
+static inline void* fg_buffer_address(const struct fg_runner* runner, const struct fg_frame* frame,
+                                      const struct fg_location* location) {
+  const void* base = location->space == FG_SPACE_ARENA      ? frame->arena
+                     : location->space == FG_SPACE_INPUT    ? frame->inputs[location->index]
+                     : location->space == FG_SPACE_OUTPUT   ? frame->outputs[location->index]
+                     : location->space == FG_SPACE_CONSTANT ? runner->program->constants[location->index]
+                                                            : runner->sizes->symbols;
+  // An empty tensor may have no address.
+  return base ? (unsigned char*)base + location->byte_offset : (unsigned char*)base;
+}
+
+static inline const char* fg_check_sizes(const struct fg_runner* runner, const struct fg_block* block) {
+  return block->check == 0 ? NULL : runner->sizes->check(runner->sizes, block->check);
+}
+
+static inline const char* fg_run_block(const struct fg_runner* runner, const struct fg_frame* frame,
+                                       const struct fg_block* block, void** buffers);
+
+/// The loop's buffers serve as its body's: the count gives way to the index, which is kept in the first
+/// output. Each carried value is written to its output and to its spare buffer by turns, so a step copies
+/// nothing.
+static inline const char* fg_run_loop(const struct fg_runner* runner, const struct fg_frame* outer,
+                                      const struct fg_step* step, void** buffers) {
+  const struct fg_control* loop = step->control;
+  const struct fg_block* body = loop->blocks;
+  void** carried = buffers + 1;
+  void** results = buffers + loop->input_count + 1;
+  void** spares = results + loop->output_count;
+  const struct fg_frame frame = {(const void* const*)buffers, results, spares[-1]};
+
+  int64_t count = 0;
+  memcpy(&count, buffers[0], sizeof count);
+  if (count > loop->most_steps) count = loop->most_steps;
+  buffers[0] = results[-1];
+  // A body whose results are all empty has no steps, and so could not be interrupted.
+  for (int64_t index = body->first_step == body->end_step && count > 0 ? count - 1 : 0, first = index;;
+       ++index) {
+    memcpy(buffers[0], &index, sizeof index);
+    if (index >= count || (loop->has_condition && *(const unsigned char*)carried[0] == 0)) break;
+    const char* error = index == first ? fg_check_sizes(runner, body) : NULL;
+    if (error == NULL) error = fg_run_block(runner, &frame, body, buffers + step->buffer_count);
+    if (error != NULL) return error;
+    for (size_t result = 0; result < loop->carried; ++result) {
+      carried[result] = results[result];
+      results[result] = spares[result];
+      spares[result] = carried[result];
+    }
+    for (size_t result = loop->carried; result < loop->result_count; ++result) {
+      if (loop->result_bytes[result] > 0)
+        results[result] = (unsigned char*)results[result] + loop->result_bytes[result];
+    }
+  }
+  for (size_t result = 0; result < loop->carried; ++result) {
+    void* output = fg_buffer_address(runner, outer, step->buffers + loop->input_count + 1 + result);
+    if (output != carried[result] && loop->result_bytes[result] > 0)
+      memcpy(output, carried[result], (size_t)loop->result_bytes[result]);
+  }
+  return NULL;
+}
+
+static inline const char* fg_run_control(const struct fg_runner* runner, const struct fg_frame* outer,
+                                         const struct fg_step* step, void** buffers) {
+  const struct fg_control* control = step->control;
+  if (control->action == FG_ACTION_LOOP) return fg_run_loop(runner, outer, step, buffers);
+  if (control->action == FG_ACTION_MEASURE) {
+    memcpy(runner->sizes->symbols + control->symbol, buffers[0], sizeof(int64_t));
+    memcpy(buffers[1], buffers[0], sizeof(int64_t));
+    return fg_check_sizes(runner, control->blocks);
+  }
+  const struct fg_block* branch = control->blocks + (*(const unsigned char*)buffers[0] != 0 ? 0 : 1);
+  void** outputs = buffers + control->input_count;
+  const struct fg_frame frame = {(const void* const*)buffers + branch->first_input, outputs,
+                                 outputs[control->output_count]};
+  const char* error = fg_check_sizes(runner, branch);
+  return error != NULL ? error : fg_run_block(runner, &frame, branch, buffers + step->buffer_count);
+}
+
+static inline const char* fg_run_block(const struct fg_runner* runner, const struct fg_frame* frame,
+                                       const struct fg_block* block, void** buffers) {
+  for (size_t index = block->first_step; index < block->end_step;) {
+    const struct fg_step* step = runner->program->steps + index;
+    for (size_t buffer = 0; buffer < step->buffer_count; ++buffer)
+      buffers[buffer] = fg_buffer_address(runner, frame, step->buffers + buffer);
+    const char* error = step->control != NULL ? fg_run_control(runner, frame, step, buffers)
+                                              : runner->call_kernel(runner, step, buffers);
+    if (error != NULL) return error;
+    index = step->control != NULL ? step->control->blocks[1].end_step : index + 1;
+  }
+  return NULL;
+}
+
+/// Copies the open inputs into the arena, runs the steps, and copies the open outputs out of it. `buffers`
+/// has room for the program's `most_buffers`.
+static inline const char* fg_run_program(const struct fg_runner* runner, const struct fg_frame* frame,
+                                         void** buffers) {
+  const struct fg_program* program = runner->program;
+  const struct fg_sizes* sizes = runner->sizes;
+  unsigned char* arena = (unsigned char*)frame->arena;
+  for (size_t index = 0; index < program->padded_input_count; ++index) {
+    const struct fg_padded_port* port = program->padded_inputs + index;
+    const int64_t* shape = sizes->input_shapes[port->index];
+    fg_copy_corner(port->rank, shape, port->element_bytes, frame->inputs[port->index], shape,
+                   arena + port->byte_offset, port->capacities);
+  }
+  const struct fg_block all = {0, 0, program->step_count, 0};
+  const char* error = fg_run_block(runner, frame, &all, buffers);
+  if (error != NULL || program->symbol_count == 0) return error;
+  sizes->find_outputs(sizes);
+  for (size_t index = 0; index < program->padded_output_count; ++index) {
+    const struct fg_padded_port* port = program->padded_outputs + index;
+    const int64_t* shape = sizes->output_shapes[port->index];
+    fg_copy_corner(port->rank, shape, port->element_bytes, arena + port->byte_offset, port->capacities,
+                   frame->outputs[port->index], shape);
+  }
+  return NULL;
+}
+
+#endif  // NOLINTEND(google-readability-casting, modernize-use-nullptr, modernize-use-auto)
