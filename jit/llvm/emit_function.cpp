@@ -133,6 +133,8 @@ Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::Arra
     switch (function) {
       case Function::Exp: return emit_exp(builder, x);
       case Function::Log: return emit_log(builder, x);
+      case Function::Sin: return emit_sin(builder, x);
+      case Function::Cos: return emit_cos(builder, x);
       case Function::Tanh: return emit_tanh(builder, x);
       case Function::Erf: return emit_erf(builder, x);
       case Function::Sigmoid: return emit_sigmoid(builder, x);

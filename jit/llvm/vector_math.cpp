@@ -112,7 +112,53 @@ Value* normalized_bits(const Lanes& lanes, Value* x) {
   return lanes->CreateSelect(lanes->CreateICmpSLT(bits, lanes.integer(1 << kMantissaBits)), denormal, bits);
 }
 
+/// The angle from -π/2 to π/2 whose sine is that of `x` plus so many turns.
+///
+/// It counts turns in float64, with 1 / 2π in pieces of 29 bits. The product of a float and a piece is exact,
+/// so its whole turns can be dropped, and even the largest float keeps an accurate fraction without a branch.
+Value* reduce_angle(llvm::IRBuilderBase& builder, Value* x, double added_turns) {
+  constexpr std::array kPieces = {0x1.45f306dp-3, 0x1.9391054p-32, 0x1.4fe13abp-61, 0x1.d1f534dp-90,
+                                  0x1.b81b6c5p-119};
+  constexpr double kRest = 0x1.5993c439041fep-150;
+  llvm::Type* doubles = x->getType()->getWithNewType(builder.getDoubleTy());
+  const auto number = [&](double value) { return llvm::ConstantFP::get(doubles, value); };
+  const auto fraction = [&](Value* y) {
+    return builder.CreateFSub(y, builder.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, y));
+  };
+  Value* wide = builder.CreateFPExt(x, doubles);
+  Value* turns = number(added_turns);
+  for (const double piece : kPieces)
+    turns = builder.CreateFAdd(turns, fraction(builder.CreateFMul(wide, number(piece))));
+  turns = fraction(builder.CreateFAdd(turns, builder.CreateFMul(wide, number(kRest))));
+  Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, turns);
+  Value* mirrored = builder.CreateFSub(number(0.5), size);
+  size = builder.CreateSelect(builder.CreateFCmpOLT(mirrored, size), mirrored, size);
+  return builder.CreateFPTrunc(
+      builder.CreateFMul(builder.CreateCopySign(size, turns), number(2 * std::numbers::pi)), x->getType());
+}
+
+Value* sine_of_reduced(const Lanes& lanes, Value* x) {
+  // (sin(x) - x) / x³ in powers of x², for x in [0, π/2]. The last is moved a little, so that the end
+  // gives 1.
+  constexpr std::array kSine = {-0.166666672F, 0.00833333097F, -0.000198408685F, 2.75253842e-06F,
+                                -2.375e-08F};
+  Value* square = lanes->CreateFMul(x, x);
+  Value* sine = lanes.fma(lanes->CreateFMul(x, square), lanes.polynomial(square, kSine), x);
+  return lanes.at_least(lanes.at_most(sine, 1), -1);
+}
+
 }  // namespace
+
+Value* emit_sin(llvm::IRBuilderBase& builder, Value* x) {
+  const Lanes lanes(builder, x);
+  // The reduction loses the sign of a zero.
+  return builder.CreateSelect(builder.CreateFCmpOEQ(x, lanes.number(0)), x,
+                              sine_of_reduced(lanes, reduce_angle(builder, x, 0)));
+}
+
+Value* emit_cos(llvm::IRBuilderBase& builder, Value* x) {
+  return sine_of_reduced(Lanes(builder, x), reduce_angle(builder, x, 0.25));
+}
 
 Value* emit_exp(llvm::IRBuilderBase& builder, Value* x) {
   constexpr float kOverflows = 89;

@@ -11,6 +11,8 @@ namespace fg::jit {
 
 llvm::Value* emit_exp(llvm::IRBuilderBase& builder, llvm::Value* x);
 llvm::Value* emit_log(llvm::IRBuilderBase& builder, llvm::Value* x);
+llvm::Value* emit_sin(llvm::IRBuilderBase& builder, llvm::Value* x);
+llvm::Value* emit_cos(llvm::IRBuilderBase& builder, llvm::Value* x);
 llvm::Value* emit_tanh(llvm::IRBuilderBase& builder, llvm::Value* x);
 llvm::Value* emit_erf(llvm::IRBuilderBase& builder, llvm::Value* x);
 llvm::Value* emit_sigmoid(llvm::IRBuilderBase& builder, llvm::Value* x);

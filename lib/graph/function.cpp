@@ -28,8 +28,8 @@ constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {Function::Tanh, "tanh", 1, Accepts::Floats, false, 22},
     {Function::Erf, "erf", 1, Accepts::Floats, false, 22},
     {Function::Sigmoid, "sigmoid", 1, Accepts::Floats, false, 22},
-    {Function::Sin, "sin", 1, Accepts::Floats, false, kPerLane},
-    {Function::Cos, "cos", 1, Accepts::Floats, false, kPerLane},
+    {Function::Sin, "sin", 1, Accepts::Floats, false, 70},
+    {Function::Cos, "cos", 1, Accepts::Floats, false, 70},
     {Function::Tan, "tan", 1, Accepts::Floats, false, kPerLane},
     {Function::Asin, "asin", 1, Accepts::Floats, false, kPerLane},
     {Function::Acos, "acos", 1, Accepts::Floats, false, kPerLane},
@@ -62,6 +62,19 @@ static_assert(kFunctions.size() == static_cast<size_t>(Function::Select) + 1);
 static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function));
 
 }  // namespace
+
+bool takes(Accepts accepts, DType dtype) {
+  switch (accepts) {
+    case Accepts::Any: return true;
+    case Accepts::Numbers: return dtype != DType::Bool;
+    case Accepts::Floats: return is_float(dtype);
+    case Accepts::Integers: return is_integer(dtype);
+    case Accepts::Unsigned: return is_integer(dtype) && !is_signed_integer(dtype);
+    case Accepts::Words: return size_of(dtype) >= 4 && !is_signed_integer(dtype);
+    case Accepts::Bits: break;
+  }
+  return !is_float(dtype);
+}
 
 const FunctionInfo& info(Function function) { return kFunctions.at(static_cast<size_t>(function)); }
 

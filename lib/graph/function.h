@@ -63,6 +63,8 @@ enum class Function : uint8_t {
 /// The operand types that a function takes. All operands have one type, but for Select's condition.
 enum class Accepts : uint8_t { Any, Numbers, Floats, Integers, Unsigned, Words, Bits };
 
+bool takes(Accepts accepts, DType dtype);
+
 struct FunctionInfo {
   Function function;
   std::string_view name;

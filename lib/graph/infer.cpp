@@ -47,22 +47,14 @@ class Operands {
     for (const ValueId id : ids_.subspan(first)) {
       if (graph_->type(id).dtype != dtype) refuse("the operands differ in dtype");
     }
-    const auto expect = [&](bool holds, const char* kind) {
-      if (!holds) refuse("it takes {}", kind);
-    };
-    switch (accepts) {
-      case Accepts::Any: break;
-      case Accepts::Numbers: expect(dtype != DType::Bool, "numbers"); break;
-      case Accepts::Floats: expect(is_float(dtype), "floats"); break;
-      case Accepts::Integers: expect(is_integer(dtype), "integers"); break;
-      case Accepts::Unsigned:
-        expect(is_integer(dtype) && !is_signed_integer(dtype), "unsigned integers");
-        break;
-      case Accepts::Words:
-        expect(size_of(dtype) >= 4 && !is_signed_integer(dtype), "f32, f64, u32 or u64");
-        break;
-      case Accepts::Bits: expect(!is_float(dtype), "integers or bools"); break;
-    }
+    constexpr std::array kKinds{"",
+                                "numbers",
+                                "floats",
+                                "integers",
+                                "unsigned integers",
+                                "f32, f64, u32 or u64",
+                                "integers or bools"};
+    if (!takes(accepts, dtype)) refuse("it takes {}", kKinds.at(index_of(accepts)));
     return dtype;
   }
 

@@ -93,7 +93,7 @@ class Layer {
   bool trips(const Edit& edit_image) const {
     const Program& program = executable_.program();
     const kernel::Condition condition =
-        program.kernels[program.steps.back().kernel].phases.front().condition.value();
+        program.kernels[program.steps.back().kernel.value()].phases.front().condition.value();
     bool passes = false;
     const auto read_guard = [&](size_t step, std::span<void* const> buffers) {
       if (step + 1 == program.steps.size())

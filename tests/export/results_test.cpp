@@ -185,18 +185,6 @@ Tensor extremes(DType dtype, int64_t axis) {
   return Tensor::from_doubles({dtype, shape}, numbers);
 }
 
-bool takes(Function function, DType dtype) {
-  switch (info(function).accepts) {
-    case Accepts::Any: return true;
-    case Accepts::Numbers: return dtype != DType::Bool;
-    case Accepts::Floats: return is_float(dtype);
-    case Accepts::Integers: return is_integer(dtype);
-    case Accepts::Unsigned: return is_integer(dtype) && !is_signed_integer(dtype);
-    case Accepts::Bits: break;
-  }
-  return !is_float(dtype);
-}
-
 TEST_F(Export, SourceDefinesEveryFunctionAtTheExtremesOfEveryType) {
   constexpr int kDTypes = static_cast<int>(DType::F64) + 1;
   for (int number = 0; number < kDTypes; ++number) {
@@ -208,7 +196,7 @@ TEST_F(Export, SourceDefinesEveryFunctionAtTheExtremesOfEveryType) {
       text += fmt::format(", cast(a, {})", name_of(static_cast<DType>(to)));
     for (int place = static_cast<int>(Function::Neg); place < static_cast<int>(Function::Select); ++place) {
       const FunctionInfo& function = info(static_cast<Function>(place));
-      if (takes(function.function, dtype))
+      if (takes(info(function.function).accepts, dtype))
         text += fmt::format(", {}({})", function.name, function.arity == 1 ? "a" : "a, b");
     }
     const Graph graph = parse_text(text);

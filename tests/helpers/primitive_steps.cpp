@@ -62,18 +62,7 @@ ValueId in_domain(Sketch& sketch, Function function, ValueId x) {
 }
 
 DType accepted_dtype(Sketch& sketch, Accepts accepts, DType dtype) {
-  const auto suits = [&] {
-    switch (accepts) {
-      case Accepts::Any: return true;
-      case Accepts::Numbers: return dtype != DType::Bool;
-      case Accepts::Floats: return is_float(dtype);
-      case Accepts::Integers: return is_integer(dtype);
-      case Accepts::Unsigned: return is_integer(dtype) && !is_signed_integer(dtype);
-      case Accepts::Bits: return !is_float(dtype);
-    }
-    return false;
-  };
-  while (!suits()) dtype = sketch.chance(0.5) ? DType::F32 : sketch.any_dtype();
+  while (!takes(accepts, dtype)) dtype = sketch.chance(0.5) ? DType::F32 : sketch.any_dtype();
   return dtype;
 }
 

@@ -31,7 +31,8 @@ Numbers counting(size_t count) {
 }
 
 TEST(Conformance, TheListedCasesPassThroughTheReferenceAndNoOtherIsWrong) {
-  onnx_case::expect_conformance(reference::run);
+  onnx_case::expect_conformance(
+      [](const Graph& graph, std::span<const Tensor> inputs) { return reference::run(graph, inputs); });
 }
 
 TEST(Docs, EndWithTheImportersOwnTable) {

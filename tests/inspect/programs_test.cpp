@@ -77,14 +77,14 @@ TEST_F(Check, NamesAPlantedWrongKernelAndNotThoseAfterIt) {
   const engine::Loaded loaded = engine::load(replay.front(), {.inputs = {replay.back()}});
   Program alone = engine::prepare(loaded.model.graphs.front(), {});
   EXPECT_TRUE(check(engine::Executable(alone, {}, 1), loaded.inputs, {}).passed());
-  alone.kernels = {program.kernels[program.steps[1].kernel]};
+  alone.kernels = {program.kernels[program.steps[1].kernel.value()]};
   EXPECT_FALSE(check(engine::Executable(alone, {}, 1), loaded.inputs, {}).passed());
 }
 
 TEST_F(Check, CatchesAKernelThatSkipsZerosWhichFreshMemoryHoldsAnyway) {
   const std::string graph = "input x: f32[8]; output exp(pad(mul(x, 0), before=[1]))";
   Program program = engine::prepare(parse_text(graph), {.disabled_passes = {"fuse"}});
-  program.kernels[program.steps.front().kernel].phases.clear();
+  program.kernels[program.steps.front().kernel.value()].phases.clear();
   EXPECT_FALSE(check_against(program, graph).report.passed());
 }
 

@@ -80,6 +80,8 @@ struct Case {
   double ulp_bound;
   /// No result is further from zero.
   float largest = Limits::infinity();
+  /// Converting to float64 takes half a vector at a time.
+  bool uses_doubles = false;
 };
 
 void PrintTo(const Case& tested, std::ostream* out) { *out << tested.name; }
@@ -166,20 +168,20 @@ TEST_P(VectorMath, IsInlineAndFillsTheVectorsOfEveryAvx512Cpu) {
     const std::string code =
         translate(block_function(GetParam().emit, 16), find_machine(cpu), Form::Assembly);
     EXPECT_THAT(code, HasSubstr("zmm")) << cpu;
-    EXPECT_THAT(code, Not(HasSubstr("ymm"))) << cpu;
+    EXPECT_EQ(code.find("ymm") != std::string::npos, GetParam().uses_doubles) << cpu;
     EXPECT_THAT(code, Not(HasSubstr("call"))) << cpu;
   }
 }
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-INSTANTIATE_TEST_SUITE_P(, VectorMath,
-                         testing::Values(Case{"exp", emit_exp, std::exp, 2.1},
-                                         Case{"log", emit_log, std::log, 1.9},
-                                         Case{"tanh", emit_tanh, std::tanh, 5.2, 1},
-                                         Case{"erf", emit_erf, std::erf, 6.1, 1},
-                                         Case{"sigmoid", emit_sigmoid, sigmoid, 3.8, 1}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    , VectorMath,
+    testing::Values(Case{"exp", emit_exp, std::exp, 2.1}, Case{"log", emit_log, std::log, 1.9},
+                    Case{"sin", emit_sin, std::sin, 2.2, 1, true},
+                    Case{"cos", emit_cos, std::cos, 2.2, 1, true}, Case{"tanh", emit_tanh, std::tanh, 5.2, 1},
+                    Case{"erf", emit_erf, std::erf, 6.1, 1}, Case{"sigmoid", emit_sigmoid, sigmoid, 3.8, 1}),
+    testing::PrintToStringParamName());
 
 llvm::Value* emit_square_minus_one(llvm::IRBuilderBase& builder, llvm::Value* x) {
   return builder.CreateFSub(builder.CreateFMul(x, x), llvm::ConstantFP::get(x->getType(), 1));

@@ -45,11 +45,50 @@ std::vector<Rung> rungs_of(Interval range, bool is_hint, bool is_leading) {
   return rungs;
 }
 
+/// A recurrent state has its batch on a later axis, and often no name for it. Such a dimension is found by
+/// importing the model with all its sizes equal, which merges those that must be.
+std::vector<OpenDimension> with_hidden_batches(std::vector<OpenDimension> dimensions,
+                                               const ForeignModel& model, const ImportOptions& options) {
+  constexpr int64_t kTrialSize = 768;
+  const auto is_batch = [&](const std::string& name) {
+    return std::ranges::find(dimensions, name, &OpenDimension::name)->is_leading;
+  };
+  const auto lacks_batch = [&](const DeclaredPort& input) {
+    const std::vector<OpenDimension> own = open_dimensions({&input, 1}, options);
+    return !own.empty() && std::ranges::none_of(own, is_batch, &OpenDimension::name);
+  };
+  if (std::ranges::none_of(dimensions, &OpenDimension::is_leading) ||
+      std::ranges::none_of(model.inputs, lacks_batch))
+    return dimensions;
+  Sizes sizes;
+  for (const OpenDimension& dimension : dimensions) sizes[dimension.name] = kTrialSize;
+  try {
+    const Graph graph = import_open(model, options, shapes_at(model.inputs, options, sizes)).graph;
+    std::map<std::string, std::set<std::string>> names_by_size;
+    for (const Port& port : graph.inputs) {
+      const DeclaredPort& input = *std::ranges::find(model.inputs, port.name, &DeclaredPort::name);
+      for (size_t axis = 0; axis < port.sizes.size(); ++axis) {
+        if (port.sizes[axis].as_symbol())
+          names_by_size[to_string(port.sizes[axis])].insert(
+              dimension_name(input.dimensions.value()[axis], port.name, axis));
+      }
+    }
+    for (const auto& [size, names] : names_by_size) {
+      if (std::ranges::none_of(names, is_batch)) continue;
+      for (OpenDimension& dimension : dimensions) dimension.is_leading |= names.contains(dimension.name);
+    }
+  } catch (const Error& error) {
+    log::debug("the search for batch axes is dropped: {}", error.what());
+  }
+  return dimensions;
+}
+
 class Guesser {
  public:
   Guesser(const ForeignModel& model, const ImportOptions& options, const SizeRanges& ranges)
       : model_(model), options_(options), has_hints_(!ranges.empty()) {
-    const std::vector<OpenDimension> dimensions = open_dimensions(model.inputs, options);
+    const std::vector<OpenDimension> dimensions =
+        with_hidden_batches(open_dimensions(model.inputs, options), model, options);
     const Interval likely =
         std::ranges::count(dimensions, false, &OpenDimension::is_leading) > 1 ? kLikelySide : kLikelyLength;
     for (const auto& [name, is_leading] : dimensions) {
@@ -165,6 +204,7 @@ bool has_shape(const ImportOptions& options, const std::string& input) {
 std::vector<OpenDimension> open_dimensions(std::span<const DeclaredPort> inputs,
                                            const ImportOptions& options) {
   std::vector<OpenDimension> open;
+  std::set<std::string> later;
   for (const auto& [input, dtype, dimensions] : inputs) {
     if (has_shape(options, input) || !dimensions) continue;
     for (size_t axis = 0; axis < dimensions->size(); ++axis) {
@@ -172,8 +212,9 @@ std::vector<OpenDimension> open_dimensions(std::span<const DeclaredPort> inputs,
       if (dimension.size || options.dims.contains(dimension.symbol)) continue;
       const std::string name = dimension_name(dimension, input, axis);
       const auto known = std::ranges::find(open, name, &OpenDimension::name);
-      (known != open.end() ? *known : open.emplace_back(OpenDimension{name})).is_leading &=
-          axis == 0 && dimensions->size() > 1;
+      OpenDimension& entry = known != open.end() ? *known : open.emplace_back(OpenDimension{name});
+      if (axis > 0) later.insert(name);
+      entry.is_leading = (entry.is_leading || dimensions->size() > 1) && !later.contains(name);
     }
   }
   return open;

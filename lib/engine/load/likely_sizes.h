@@ -11,8 +11,8 @@ namespace fg::engine {
 
 struct OpenDimension {
   std::string name;
-  /// Whether it is only ever the first of several axes, as a batch is.
-  bool is_leading = true;
+  /// Whether it is the first of several axes and never a later one, as a batch is.
+  bool is_leading = false;
 };
 
 /// The dimensions that neither the model nor the options fix. An input of unknown rank has none.

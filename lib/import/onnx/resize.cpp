@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/infer.h"
+#include "graph/scalar.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/resize_axis.h"
 
@@ -28,17 +29,29 @@ Scale as_fraction(double scale) {
   return {scale, 1};
 }
 
+/// The product is rounded to f32, as the scale was, so that 10 by 0.7 gives 7.
+int64_t scaled_number(int64_t size, double scale) {
+  return convert<int64_t>(static_cast<float>(static_cast<double>(size) * scale));
+}
+
 Size scaled_size(Term x, int64_t axis, double scale) {
-  if (scale == 1) return x.length(axis);
-  // Only a fraction over a power of two scales every size exactly.
+  constexpr int64_t kMostTried = 1 << 20;
+  const Size size = x.length(axis);
+  if (scale == 1) return size;
   const auto [numerator, denominator] = as_fraction(scale);
-  const bool is_exact =
-      numerator == std::trunc(numerator) && numerator <= 1024 && numerator / denominator == scale;
-  if (is_exact && !x.length(axis).as_constant())
-    return divide_down(x.length(axis) * static_cast<int64_t>(numerator), static_cast<int64_t>(denominator));
-  // The product is rounded to f32, as the scale was, so that 10 by 0.7 gives 7.
-  const double product = static_cast<float>(static_cast<double>(x.size(axis)) * scale);
-  return Tensor::scalar(DType::I64, product).to_integers().front();
+  if (size.as_constant() || numerator != std::trunc(numerator) || numerator > 1024)
+    return scaled_number(x.size(axis), scale);
+  // An open size is scaled by the fraction, if that gives the same result for every value that it can have.
+  const auto by_fraction = [above = static_cast<int64_t>(numerator),
+                            below = static_cast<int64_t>(denominator)](const Size& length) {
+    return divide_down(length * above, below);
+  };
+  const int64_t step = size.known_divisor();
+  const int64_t capacity = x.builder->capacity(size);
+  bool agrees = numerator / denominator == scale || capacity / step <= kMostTried;
+  for (int64_t value = step; agrees && numerator / denominator != scale && value <= capacity; value += step)
+    agrees = by_fraction(value) == scaled_number(value, scale);
+  return agrees ? by_fraction(size) : scaled_number(x.size(axis), scale);
 }
 
 std::vector<ResizedAxis> by_scales(Term x, const Axes& axes, const std::vector<double>& scales) {

@@ -1,4 +1,5 @@
 #include "planner/lower/accumulation_levels.h"
+#include "planner/lower/fills.h"
 
 #include <utility>
 
@@ -46,15 +47,17 @@ int64_t even_chunk(int64_t extent, int64_t wanted) {
 }
 
 /// Accumulates `count` chunks of `terms.extents[axis]` steps each, and then accumulates their partial
-/// results.
+/// results. If only `live` steps of the axis count, the chunks after them are masked, and so are never
+/// computed.
 NodeId accumulate_chunks(DataflowBuilder& builder, Terms terms, int64_t axis, int64_t count,
-                         const TensorType& type) {
+                         const std::optional<Size>& live, const TensorType& type) {
+  const int64_t chunk = terms.extents[axis];
   const int64_t total = count * element_count(terms.extents);
   Shape chunks(terms.extents.begin(), terms.extents.begin() + axis + 1);
   chunks.back() = count;
   for (Edge& edge : terms.operands) {
     Strides strides(edge.inner.begin(), edge.inner.begin() + axis + 1);
-    strides.back() *= terms.extents[axis];
+    strides.back() *= chunk;
     edge.view.shape.insert(edge.view.shape.begin(), chunks.begin(), chunks.end());
     edge.view.strides.insert(edge.view.strides.begin(), strides.begin(), strides.end());
     edge.inner.erase(edge.inner.begin(), edge.inner.begin() + axis);
@@ -67,6 +70,13 @@ NodeId accumulate_chunks(DataflowBuilder& builder, Terms terms, int64_t axis, in
   if (type.elements() < kResultsForAllThreads && total >= kTermsWorthAPhase) {
     partials = builder.copy(partials, dense_view(shape));
     builder.flow[partials].placement = Placement::Shared;
+  }
+  if (live) {
+    Shape along(shape.size(), 1);
+    along[axis] = count;
+    const NodeId mask = builder.add(OpenSize{divide_up(*live, chunk)}, {DType::Bool, along});
+    const NodeId identity = builder.literal(identity_of(reducer, type.dtype), type.dtype);
+    partials = builder.apply(Function::Select, {mask, partials, identity}, {type.dtype, shape});
   }
   return accumulate_in_levels(
       builder, {reducer, {element_count(chunks)}, {{partials, dense_view(type.shape), {type.elements()}}}},
@@ -90,9 +100,11 @@ NodeId accumulate_in_levels(DataflowBuilder& builder, Terms terms, const TensorT
 
   int64_t axis = std::ssize(extents) - 1;
   while (axis > 0 && extents[axis] <= wanted) wanted /= extents[axis--];
+  const std::optional<Size> live =
+      Fills(builder.flow).live_terms(terms.reducer, extents, terms.operands, axis);
   const int64_t chunk = terms.extents[axis] = even_chunk(extents[axis], wanted);
   const int64_t count = extents[axis] / chunk;
-  const NodeId whole = accumulate_chunks(builder, terms, axis, count, type);
+  const NodeId whole = accumulate_chunks(builder, terms, axis, count, live, type);
 
   terms.extents[axis] = extents[axis] % chunk;
   if (terms.extents[axis] == 0) return whole;

@@ -91,6 +91,7 @@ struct Node {
   const Kind* as() const {
     return std::get_if<Kind>(&form);
   }
+  bool is(Function function) const { return as<Function>() != nullptr && *as<Function>() == function; }
   /// Whether it only passes on elements of its operands.
   bool is_view() const { return as<Copy>() != nullptr || as<Patchwork>() != nullptr; }
   /// Whether it needs a stage of its own.

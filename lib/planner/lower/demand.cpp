@@ -7,21 +7,11 @@
 #include "graph/open_sizes.h"
 #include "graph/outline.h"
 #include "graph/subgraphs.h"
+#include "planner/lower/fills.h"
 #include "planner/ordered/ordered.h"
 
 namespace fg::planner {
 namespace {
-
-/// Says that every element outside the prefix has this value.
-struct Fill {
-  Prefix outside;
-  Literal value;
-};
-using Fills = std::vector<Fill>;
-
-bool is_function(const Node& node, Function function) {
-  return node.as<Function>() != nullptr && *node.as<Function>() == function;
-}
 
 /// Gathers the demands of several readers.
 class Collector {
@@ -41,9 +31,8 @@ class Collector {
 
 class Analysis {
  public:
-  explicit Analysis(Dataflow& flow) : flow_(flow), demands_(flow.nodes.size(), flow.ranges) {
+  explicit Analysis(Dataflow& flow) : flow_(flow), fills_(flow), demands_(flow.nodes.size(), flow.ranges) {
     for (Node& node : flow.nodes) {
-      fills_.push_back(fills_of(node));
       if (node.is_staged_accumulation()) count_terms(node, std::get<Accumulation>(node.form));
     }
   }
@@ -60,55 +49,11 @@ class Analysis {
   }
 
  private:
-  /// The fills of an operand, as its reader numbers its own elements.
-  Fills fills_through(const Edge& edge) const {
-    Fills fills;
-    for (const auto& [outside, value] : fills_[index_of(edge.node)]) {
-      if (const auto exit = Access(edge.view).exit_from(outside))
-        fills.push_back({{exit->digit.place * exit->digit.extent, exit->step * exit->digit.place}, value});
-    }
-    return fills;
-  }
-
-  Fills zeros_through(const Edge& edge) const {
-    Fills fills = fills_through(edge);
-    std::erase_if(fills, [](const Fill& fill) { return fill.value != Literal{}; });
-    return fills;
-  }
-
-  Fills fills_of(const Node& node) const {
-    if (node.type.elements() == 0) return {};
-    if (const auto* size = node.as<OpenSize>(); size != nullptr && node.type.dtype == DType::Bool)
-      return {{{node.type.elements(), size->size}, Literal{}}};
-    if (node.as<Copy>() != nullptr) return fills_through(node.operands[0]);
-    if (is_function(node, Function::Cast)) return zeros_through(node.operands[0]);
-    const Literal* otherwise =
-        is_function(node, Function::Select) ? flow_[node.operands[2].node].as<Literal>() : nullptr;
-    if (otherwise == nullptr) return {};
-    Fills fills = fills_through(node.operands[1]);
-    std::erase_if(fills, [&](const Fill& fill) { return fill.value != *otherwise; });
-    for (const Fill& mask : zeros_through(node.operands[0])) fills.push_back({mask.outside, *otherwise});
-    return fills;
-  }
-
-  /// The step of an inner axis from which an operand holds only the reducer's identity.
-  std::optional<Size> first_idle_term(const Accumulation& accumulation, const Edge& edge, size_t axis) const {
-    for (const auto& [outside, value] : fills_[index_of(edge.node)]) {
-      if (value != identity_of(accumulation.reducer, flow_[edge.node].type.dtype)) continue;
-      const auto exit = Access(edge.view, accumulation.extents, edge.inner).exit_from(outside);
-      if (exit && exit->inner_axis == axis) return exit->step;
-    }
-    return std::nullopt;
-  }
-
-  /// A product is idle only where both factors are 0, since the other could be infinite.
   void count_terms(const Node& node, Accumulation& accumulation) const {
     for (size_t axis = 0; axis < accumulation.extents.size(); ++axis) {
-      const std::optional<Size> count = first_idle_term(accumulation, node.operands.front(), axis);
-      if (!count || count->as_constant() ||
-          count != first_idle_term(accumulation, node.operands.back(), axis))
-        continue;
-      accumulation.term_counts.emplace(axis, count->range(flow_.ranges).low < 1 ? max(*count, 1) : *count);
+      if (const auto count =
+              fills_.live_terms(accumulation.reducer, accumulation.extents, node.operands, axis))
+        accumulation.term_counts.emplace(axis, count->range(flow_.ranges).low < 1 ? max(*count, 1) : *count);
     }
   }
 
@@ -139,8 +84,8 @@ class Analysis {
     } else {
       for (const Edge& edge : edges) {
         Demand demand = node.demand;
-        if (is_function(node, Function::Select) && &edge == &edges[1]) {
-          for (const Fill& mask : zeros_through(edges[0]))
+        if (node.is(Function::Select) && &edge == &edges[1]) {
+          for (const Fill& mask : fills_.zeros_through(edges[0]))
             demand = within(demand, mask.outside, flow_.ranges);
         }
         add(edge, Access(edge.view), demand);
@@ -149,7 +94,7 @@ class Analysis {
   }
 
   Dataflow& flow_;
-  std::vector<Fills> fills_;
+  Fills fills_;
   Collector demands_;
 };
 

@@ -66,12 +66,14 @@ double bytes_of_b(const GemmShape& shape) {
   return 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
 }
 
-/// Whether B is a panel of packed weights, or a part of one that is too large to stay in the nearest cache.
+/// Whether B is a panel of packed weights, or a part of one that is not reused from the nearest cache,
+/// because it is too large or there is only one row.
 bool streams_b(const Gemm& gemm, const Target& target) {
   const int64_t pitch = pitch_of_b(gemm.shape);
   if (!gemm.b.buffer.is<ArgumentId>() || !target.gemm_blocking().fits_packed_panel(pitch)) return false;
   const bool is_large = points(gemm.loops) * bytes_of_b(gemm.shape) > static_cast<double>(target.l1_bytes);
-  return gemm.shape.columns == pitch || (gemm.shape.columns < pitch && is_large);
+  const bool is_vector = gemm.shape.rows.extent == 1 && gemm.shape.repeats.empty();
+  return gemm.shape.columns == pitch || (gemm.shape.columns < pitch && (is_large || is_vector));
 }
 
 /// The multiplications that one word takes. Without an instruction for it, each half is widened to a lane.

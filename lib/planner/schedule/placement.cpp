@@ -172,7 +172,10 @@ bool store_repeated(Dataflow& flow, bool stores_broadcasts) {
     if (!readings[id]) continue;
     Node& node = flow.nodes[id];
     Reading reading = *readings[id];
-    if (!node.is_view() && !is_stored(node) && !node.operands.empty()) {
+    // The operand of a mask is stored in its place, since only its live elements are demanded.
+    const bool is_mask = node.is(Function::Select) && flow[node.operands[0].node].as<OpenSize>() != nullptr &&
+                         !reading.stretched;
+    if (!node.is_view() && !is_stored(node) && !node.operands.empty() && !is_mask) {
       const bool is_costly = (reading.by_several_paths && costs[id] > kCheapInOtherStage) ||
                              (reading.stretched && costs[id] > kCheapInSameStage);
       const bool is_chosen = !is_costly && reading.stretched && stores_broadcasts;
@@ -208,8 +211,7 @@ bool share_operands(Dataflow& flow, size_t operand) {
   for (const Node& node : flow.nodes) {
     if (!node.is_staged_accumulation() || node.operands.size() != 2) continue;
     const NodeId id = node.operands[operand].node;
-    const bool is_copy = flow[id].is_view() ||
-                         (flow[id].as<Function>() != nullptr && *flow[id].as<Function>() == Function::Cast);
+    const bool is_copy = flow[id].is_view() || flow[id].is(Function::Cast);
     if (!is_copy ||
         reaches(flow, id, [](const Node&) { return true; }, std::mem_fn(&Node::is_staged_accumulation)))
       continue;
