@@ -5,7 +5,7 @@ namespace {
 
 bool is_discontinuous(Function function, DType result) {
   using enum Function;
-  if (function == Cast) return !is_float(result);
+  if (function == Cast || function == Reinterpret) return !is_float(result);
   return function == Floor || function == Ceil || function == Round || function == Rem || function == Sign ||
          function == Equal || function == Less || function == LessEqual;
 }

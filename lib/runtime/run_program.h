@@ -120,21 +120,21 @@ static inline const char* fg_run_block(const struct fg_runner* runner, const str
 /// has room for the program's `most_buffers`.
 static inline const char* fg_run_program(const struct fg_runner* runner, const struct fg_frame* frame,
                                          void** buffers) {
-  const struct fg_program* program = runner->program;
+  const struct fg_program* table = runner->program;
   const struct fg_sizes* sizes = runner->sizes;
   unsigned char* arena = (unsigned char*)frame->arena;
-  for (size_t index = 0; index < program->padded_input_count; ++index) {
-    const struct fg_padded_port* port = program->padded_inputs + index;
+  for (size_t index = 0; index < table->padded_input_count; ++index) {
+    const struct fg_padded_port* port = table->padded_inputs + index;
     const int64_t* shape = sizes->input_shapes[port->index];
     fg_copy_corner(port->rank, shape, port->element_bytes, frame->inputs[port->index], shape,
                    arena + port->byte_offset, port->capacities);
   }
-  const struct fg_block all = {0, 0, program->step_count, 0};
+  const struct fg_block all = {0, 0, table->step_count, 0};
   const char* error = fg_run_block(runner, frame, &all, buffers);
-  if (error != NULL || program->symbol_count == 0) return error;
+  if (error != NULL || table->symbol_count == 0) return error;
   sizes->find_outputs(sizes);
-  for (size_t index = 0; index < program->padded_output_count; ++index) {
-    const struct fg_padded_port* port = program->padded_outputs + index;
+  for (size_t index = 0; index < table->padded_output_count; ++index) {
+    const struct fg_padded_port* port = table->padded_outputs + index;
     const int64_t* shape = sizes->output_shapes[port->index];
     fg_copy_corner(port->rank, shape, port->element_bytes, arena + port->byte_offset, port->capacities,
                    frame->outputs[port->index], shape);

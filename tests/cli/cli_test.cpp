@@ -97,10 +97,13 @@ TEST_F(Cli, AnOnnxModelGivesTheSameBitsByEveryRoute) {
   EXPECT_THAT(succeed("check direct.fb --against examples/digits.onnx"), HasSubstr("\npassed"));
 }
 
-TEST_F(Cli, AnInputThatDecidesAShapeIsFrozenFromItsFile) {
+TEST_F(Cli, AnInputThatDecidesAShapeStaysOpenOrIsFrozenFromItsFile) {
   std::filesystem::copy(ONNX_TEST_DATA "/node/test_reshape_reduced_dims/model.onnx", ".");
   std::filesystem::copy(ONNX_TEST_DATA "/node/test_reshape_reduced_dims/test_data_set_0", ".");
-  expect_refusal("model.onnx -o out.fb", 1, "--const");
+  EXPECT_THAT(shell("./fuse-graph model.onnx -o open.fb").err,
+              AllOf(HasSubstr("warning"), HasSubstr("--const")));
+  succeed("run open.fb --input input_0.pb input_1.pb --output-dir open");
+  expect_close("open/output_0.npy", "output_0.pb");
   succeed("run model.onnx --input input_0.pb input_1.pb --output-dir given");
   succeed("model.onnx -o out.fb --const shape=input_1.pb");
   succeed("run out.fb --input input_0.pb --output-dir frozen");

@@ -66,7 +66,7 @@ int main(void) {
     const int64_t* shapes[] = {shape};
     int64_t* results[] = {result};
     for (int64_t index = 0; index < rows * shape[1] && rows < 21; ++index) x[index] = (float)(index / shape[1]);
-    const char* error = net_run_sized(model, shapes, inputs, outputs);
+    const char* error = net_run_sized(model, shapes, inputs, outputs, NULL, 0);
     if (error) {
       puts(error);
       continue;

@@ -5,14 +5,15 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "engine/run_arguments.h"
 #include "execute.h"
 #include "graph/text.h"
 #include "guarded_run.h"
 #include "inspect/check.h"
 #include "reference/reference.h"
 #include "shrink.h"
+#include "test_helpers/control_graphs.h"
 #include "test_helpers/tensors.h"
-#include "engine/run_arguments.h"
 
 namespace fg::test {
 namespace {
@@ -39,8 +40,9 @@ std::vector<Tensor> run_on(int threads, const engine::Executable& executable,
                            std::span<const Tensor> inputs) {
   std::vector<Tensor> outputs;
   engine::RunArguments arguments(executable.program(), inputs, outputs, 0);
-  EXPECT_FALSE(runtime::Executor(executable.executor().program(), std::make_shared<runtime::ThreadPool>(threads))
-                   .run(arguments.inputs(), arguments.outputs(), {}, arguments.sizes()));
+  EXPECT_FALSE(
+      runtime::Executor(executable.executor().program(), std::make_shared<runtime::ThreadPool>(threads))
+          .run(arguments.inputs(), arguments.outputs(), {}, arguments.sizes()));
   return outputs;
 }
 
@@ -85,7 +87,8 @@ TEST_P(RandomGraphs, AgreeWithTheReferenceOnAnyNumberOfThreads) {
   }
   for (uint64_t seed = first + count * GetParam() / kShards;
        seed < first + count * (GetParam() + 1) / kShards; ++seed) {
-    const RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
+    RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
+    if (seed % 19 < 3) sample.graph = nested_in_control(sample.graph, seed);
     for (const int64_t vector_bytes : {32, 64}) {
       const engine::CompileOptions options = options_of(seed, vector_bytes);
       if (holds_for(sample, options)) continue;

@@ -6,6 +6,8 @@
 #include <random>
 
 #include "graph/random.h"
+#include "import/control_flow.h"
+#include "import/open/axes.h"
 #include "import/ports.h"
 
 namespace fg::test {
@@ -15,7 +17,7 @@ using namespace importer;  // NOLINT(google-build-using-namespace)
 
 class Model {
  public:
-  Model(Tracer& tracer, uint64_t seed) : tracer_(tracer), random_(seed) {}
+  Model(SizeEvaluator& sizes, uint64_t seed) : sizes_(sizes), tracer_(sizes.tracer()), random_(seed) {}
 
   int64_t below(int64_t end) { return static_cast<int64_t>(random_() % end); }
   int64_t one_of(std::initializer_list<int64_t> choices) {
@@ -24,7 +26,7 @@ class Model {
 
   Term step(Term x) {
     const int64_t axis = below(3);
-    switch (below(16)) {
+    switch (below(20)) {
       case 0: return tanh(x * weights({x.size(3)}, 1) + 0.25);
       case 1:
       case 2: return convolution(x, one_of({1, 3, 3, 5}), one_of({1, 1, 2}), false);
@@ -40,6 +42,10 @@ class Model {
       case 12: return concat({x, sigmoid(x)}, below(4));
       case 13: return across_merged_axes(x);
       case 14: return tanh(scan(x, {Reducer::Sum, axis}) * 0.125);
+      case 15: return either(x);
+      case 16: return repeated(x);
+      case 17: return recurrence(x, axis);
+      case 18: return prefix(x, axis);
       default: return x + tanh(cast(along(iota(tracer_, x.length(axis)), axis, 4), DType::F32) * 0.0625);
     }
   }
@@ -92,6 +98,58 @@ class Model {
     }
   }
 
+  /// Whether the first element of the input is above 0. No rounding lies between the input and this jump.
+  Term coin() const {
+    Term first{&tracer_, tracer_.graph().inputs.front().value};
+    for (int64_t axis = 0; axis < first.rank(); ++axis) first = slice(first, axis, 0, 1);
+    return 0.0 < reshape(first, {});
+  }
+
+  /// A body may be traced several times, and must draw the same step in each.
+  std::function<Term(Term)> subgraph_step() {
+    return [this, seed = random_()](Term x) { return Model(sizes_, seed).step(x); };
+  }
+
+  /// Later steps make weights for the channels, so their number must not depend on the branch.
+  Term either(Term x) {
+    const auto body = [&, step = subgraph_step()] { return Terms{projection(step(x), x.size(3))}; };
+    return branch(sizes_, coin(), {body, [&] { return Terms{tanh(x)}; }}).front();
+  }
+
+  static Term projection(Term x, int64_t channels) {
+    const double reach = 1.5 / std::sqrt(static_cast<double>(x.size(3)));
+    return matmul(x,
+                  constant(*x.builder, random_tensor({DType::F32, {x.size(3), channels}}, 0, -reach, reach)));
+  }
+
+  /// The count comes from the data, and may be 0.
+  Term repeated(Term x) {
+    const int64_t axis = below(4);
+    const auto body = [&](Term /*index*/, const Terms& carried) {
+      return Terms{tanh(projection(carried[0], x.size(3))) + softmax(x, axis)};
+    };
+    return loop(sizes_, {cast(coin(), DType::I64) * 3.0, {x}}, body).front();
+  }
+
+  /// As a recurrent layer does, it takes a step for each position along the axis.
+  Term recurrence(Term x, int64_t axis) {
+    const Term rows = compacted(move_axis(x, axis, 0), 0);
+    const auto body = [&](Term index, const Terms& carried) {
+      const Term state = tanh(row(rows, index) + carried[0] * 0.5);
+      return Terms{state, state};
+    };
+    const Term start = broadcast(scalar(x, 0), lengths(rows, 1, 4));
+    return move_axis(loop(sizes_, {rows.length(0), {start}}, body).back(), 0, axis);
+  }
+
+  /// The whole axis or the first half of it, as the data decides.
+  Term prefix(Term x, int64_t axis) {
+    const Size length = x.length(axis);
+    const Term count = select(coin(), number(tracer_, length), number(tracer_, divide_up(length, 2)));
+    const Guess guess{.kind = Guess::Kind::Count, .most = tracer_.capacity(length)};
+    return slice(x, axis, 0, tracer_.smaller(sizes_.measure(count.id, guess), length));
+  }
+
   /// The merged axis has padding in its middle.
   Term across_merged_axes(Term x) {
     const Sizes sizes = x.lengths();
@@ -108,6 +166,7 @@ class Model {
     }
   }
 
+  SizeEvaluator& sizes_;
   Tracer& tracer_;
   std::mt19937_64 random_;
 };
@@ -123,7 +182,8 @@ Traced random_open_model(uint64_t seed, const OpenSizes& sizes, const OpenSizes&
                          {"", channels}}}};
   return trace(axes, [&](Tracer& tracer, const std::map<std::string, Sizes>& inputs) {
     Evaluator evaluator(tracer);
-    Model model(tracer, seed);
+    SizeEvaluator size_evaluator(tracer, evaluator);
+    Model model(size_evaluator, seed);
     Term x = add_input("x", DType::F32, inputs.at("x"), {}, tracer, evaluator);
     for (int64_t steps = 1 + model.below(4); steps > 0; --steps) {
       x = model.step(x);

@@ -11,6 +11,7 @@
 #include "exported.h"
 #include "graph/builder.h"
 #include "reference/reference.h"
+#include "test_helpers/control_graphs.h"
 #include "test_helpers/files.h"
 #include "test_helpers/random_graph.h"
 #include "test_helpers/tensors.h"
@@ -46,6 +47,12 @@ TEST_P(EachForm, TheExamplesAgreeWithTheReference) {
     EXPECT_TRUE(
         agree(exported(graph).run(inputs), reference::run(graph, inputs), reference::kNetworkTolerance))
         << name;
+  }
+}
+
+TEST_P(EachForm, BranchesAndLoopsGiveTheirKnownResults) {
+  for (const auto& [graph, inputs, outputs] : control_cases()) {
+    if (graph.symbols.empty()) EXPECT_TRUE(identical(exported(graph).run(inputs), outputs)) << to_text(graph);
   }
 }
 

@@ -108,6 +108,13 @@ Graph graph_with_everything() {
       output s, or(less(v, 0), false) as "never"
     } from "outer"
     seven = plugin(kernel=1) { output cast(u64{18446744073709551615}, f64) }
+    chosen = if(%1, flat) { input v: f32[32]; output neg(v) from "then" } else { output f32[32] random(3) }
+    steps, going, rows = loop(i64{3}, %1, chosen, carried=1, rows=2, has_condition=true) {
+      input i: i64, on: bool, v: f32[32]
+      y = plugin(v, kernel=2) { input p: f32[32]; output exp(p) }
+      output on, y
+    } from "loop"
+    output rows, reinterpret(half)
     output a, b as "b\x07", a, x, odd, half, %3, hollow, picked, seven
     output f16[3]{65504, 6e-8, 0x7c01}, bf16[2]{-1.5, nan}, f64[2]{5e-324, 0.1}, bool[3]{true, false, true}
     output i16{-32768}, u8[0]{}, u32{4294967295}, i64{-9223372036854775808}

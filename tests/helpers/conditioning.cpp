@@ -25,7 +25,8 @@ Kind kind_of(Function function, DType result) {
   using enum Function;
   switch (function) {
     case IsNan: return Kind::Ignores;
-    case Sign: return Kind::JumpsUnguarded;
+    case Sign:
+    case Reinterpret: return Kind::JumpsUnguarded;
     case Floor:
     case Ceil:
     case Round:

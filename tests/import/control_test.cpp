@@ -1,4 +1,4 @@
-// Loops that are unrolled at import, and sequences.
+// Loops and sequences.
 #include <gmock/gmock.h>
 
 #include "model_file.h"
@@ -36,11 +36,10 @@ TEST(Loop, OfNoStepsGivesItsInitialValuesAndAnEmptyStack) {
   EXPECT_THAT(graph.shape(graph.outputs[1].value), ElementsAre(0, 2));
 }
 
-TEST(Loop, IsRefusedIfTheDataEndsItOrItIsTooLong) {
-  EXPECT_THAT(
-      summing_loop(3, "Less(zero, top)").refusal(),
-      HasSubstr(R"(the condition must be known at compile time, but it depends on the data in input "x")"));
-  EXPECT_THAT(summing_loop(1'000'000'000, "Not(going)").refusal(), HasSubstr("the limit is 16384"));
+TEST(Loop, MayBeEndedByTheDataLongBeforeItsCount) {
+  const ModelFile file = summing_loop(1'000'000'000, "Less(zero, top)");
+  EXPECT_THAT(file.run({{-1, 2}}, 1), ElementsAre(-1, 2));
+  EXPECT_LT(file.import().commands.size(), 20);
 }
 
 TEST(Scan, TakesItsAxesAndDirections) {

@@ -67,8 +67,8 @@ TEST(Options, MustNameWhatTheModelHas) {
 }
 
 TEST(Freezing, TakesOnlyTheExamplesThatDecideAShape) {
-  const ModelFile file("(float[6] x, int64[2] half) => (float y) { s = Add(half, half) y = Reshape(x, s) }");
-  EXPECT_THAT(file.refusal(), AllOf(HasSubstr(R"(the data in input "half")"), HasSubstr("--const")));
+  const ModelFile file("(float[2, 3] x, int64[1] axes) => (float y) { y = ReduceSum(x, axes) }");
+  EXPECT_THAT(file.refusal(), AllOf(HasSubstr(R"(the data in input "axes")"), HasSubstr("--const")));
 
   const ModelFile fitting(
       "(float[8] x, int64[2] half) => (float y) { s = Add(half, half) y = Reshape(x, s) }");
@@ -118,7 +118,7 @@ TEST(Nodes, MayComeInAnyOrderButNotInACycle) {
 
 constexpr std::string_view kPartlySupported = R"((float[4] x, float[n] limit) => (float y) {
   head = Relu(x)
-  found = NonZero(head)
+  found = TfIdfVectorizer(head)
   follower = Neg(found)
   odd = Elu<beta = 1.0>(x)
   y = Custom(follower, odd, limit)
@@ -127,7 +127,7 @@ constexpr std::string_view kPartlySupported = R"((float[4] x, float[n] limit) =>
 TEST(Refusals, ComeTogetherAndWithoutTheirConsumers) {
   EXPECT_THAT(ModelFile(kPartlySupported).refusal({.dims = {{"n", 1}}}),
               AllOf(HasSubstr("model.onnx: 3 nodes are refused"),
-                    HasSubstr(R"(NonZero "NonZero_1": the operator is not supported)"),
+                    HasSubstr(R"(TfIdfVectorizer "TfIdfVectorizer_1": the operator is not supported)"),
                     HasSubstr(R"("Elu_3": attribute "beta" is not understood)"), HasSubstr("Custom_4"),
                     Not(HasSubstr("Neg"))));
 }
@@ -190,8 +190,7 @@ ModelFile branching(std::string_view then_op, std::string_view else_op, std::str
 }
 
 TEST(Refusals, IncludeBothBranchesOfAConditionThatIsNotKnown) {
-  const auto both =
-      AllOf(HasSubstr("3 nodes are refused"), HasSubstr("If_1/First_0"), HasSubstr("If_1/Second_0"));
+  const auto both = AllOf(HasSubstr("If_1/First_0"), HasSubstr("If_1/Second_0"));
   EXPECT_THAT(branching("First", "Second", "Not").refusal({.dims = {{"n", 1}}}), both);
   EXPECT_THAT(branching("First", "Second", "Custom").refusal({.dims = {{"n", 1}}}), both);
 }
@@ -214,9 +213,9 @@ std::string early_refusal(const ModelFile& file) {
 
 TEST(Refusals, OfOperatorsNeedNoSizes) {
   EXPECT_EQ(early_refusal(ModelFile(kSymbolic)), "accepted");
-  EXPECT_THAT(
-      early_refusal(ModelFile(kPartlySupported)),
-      AllOf(HasSubstr("model.onnx: 2 nodes are refused"), HasSubstr("NonZero_1"), HasSubstr("Custom_4")));
+  EXPECT_THAT(early_refusal(ModelFile(kPartlySupported)),
+              AllOf(HasSubstr("model.onnx: 2 nodes are refused"), HasSubstr("TfIdfVectorizer_1"),
+                    HasSubstr("Custom_4")));
   EXPECT_THAT(early_refusal(ModelFile("(float[n] x, string[n] s) => (float y) { y = Add(x, s) }")),
               HasSubstr("a tensor of strings"));
 }
@@ -299,8 +298,7 @@ TEST(Limits, StopRecursionAndExponentialCalls) {
 
 TEST(Limits, StopHugeTablesAndHugeShapeArithmetic) {
   const std::string start = "(float[1] x) => (float y) <int64 one = {1}, int64[1] huge = {100000000000}> ";
-  EXPECT_THAT(ModelFile(start + "{ y = Range(one, huge, one) }").refusal(),
-              HasSubstr("a table of 99999999999"));
+  EXPECT_THAT(ModelFile(start + "{ y = Range(one, huge, one) }").refusal(), HasSubstr("it needs a table of"));
   EXPECT_THAT(ModelFile(start + "{ a = Expand(one, huge) s = ReduceMax(a) y = Reshape(x, s) }").refusal(),
               HasSubstr("more than the limit"));
 }

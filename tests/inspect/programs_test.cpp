@@ -5,6 +5,7 @@
 #include "inspect/check.h"
 #include "inspect/dump.h"
 #include "inspect/explain.h"
+#include "test_helpers/control_graphs.h"
 #include "test_helpers/files.h"
 
 namespace fg::inspect {
@@ -52,6 +53,33 @@ TEST_F(Check, PassesRightKernels) {
   const auto [report, text] = check_against(program_of(chain("mul")), chain("mul"));
   EXPECT_TRUE(report.passed());
   EXPECT_THAT(text, AllOf(HasSubstr(": 3 of 3\n"), HasSubstr("\npassed"), Not(HasSubstr("nothing"))));
+}
+
+TEST_F(Check, FindsAWrongKernelInALaterStepOfALoop) {
+  const auto looped = [](std::string_view function) {
+    return fmt::format(R"(input x: f32[3,11]
+                          steps, y = loop(i64{{3}}, x, carried=1) {{
+                            input i: i64, h: f32[3,11]
+                            output {}(h, cast(i, f32))
+                          }}
+                          output y)",
+                       function);
+  };
+  EXPECT_TRUE(check_against(program_of(looped("add")), looped("add")).report.passed());
+  EXPECT_FALSE(check_against(program_of(looped("sub")), looped("add")).report.passed());
+}
+
+TEST(Views, ShowTheKernelsInsideBranchesAndLoops) {
+  for (const test::ControlCase& example : test::control_cases()) {
+    const Program program = engine::prepare(example.graph, {});
+    const std::string text = to_text(program);
+    const std::string dot = to_dot(program);
+    for (size_t step = 0; step < program.steps.size(); ++step) {
+      EXPECT_THAT(text, HasSubstr(fmt::format("step {}", step)));
+      EXPECT_THAT(dot, HasSubstr(fmt::format("step {}", step)));
+    }
+    for (const Crossing& crossing : explain(program).crossings) EXPECT_THAT(crossing.code, Not(IsEmpty()));
+  }
 }
 
 TEST_F(Check, ReadsThePartsOfAConcatThroughTheirStrides) {

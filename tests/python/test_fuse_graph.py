@@ -160,9 +160,9 @@ def test_a_bad_file_or_option_raises_at_load(dense, tmp_path):
 
 
 def test_an_operator_that_we_lack_raises_at_load_though_shapes_are_open(tmp_path):
-    graph = "(float[rows] x) => (int64[1, count] y) { y = NonZero(x) }"
-    with pytest.raises(fuse_graph.Error, match="NonZero"):
-        fuse_graph.load(save(tmp_path / "nonzero.onnx", graph))
+    graph = "(float[rows] x) => (float[count] y) { y = TfIdfVectorizer(x) }"
+    with pytest.raises(fuse_graph.Error, match="TfIdfVectorizer"):
+        fuse_graph.load(save(tmp_path / "words.onnx", graph))
 
 
 def test_optimize_check_and_explain(tmp_path):

@@ -27,9 +27,9 @@ def test_messages_about_sizes_name_pythons_options(tmp_path):
 
 
 def test_an_input_that_decides_a_shape_points_to_lazy(tmp_path):
-    graph = "(float[6] x, int64[2] shape) => (float[a, b] y) { y = Reshape(x, shape) }"
+    graph = "(float[2, 3] x, int64[1] axes) => (float[a, b] y) { y = ReduceSum(x, axes) }"
     with pytest.raises(fuse_graph.Error, match="give lazy=True"):
-        fuse_graph.load(save(tmp_path / "reshape.onnx", graph))
+        fuse_graph.load(save(tmp_path / "sum.onnx", graph))
 
 
 def test_a_check_that_proves_nothing_is_false_but_no_failure(tmp_path):

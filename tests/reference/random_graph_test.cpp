@@ -30,7 +30,7 @@ TEST(RandomGraph, DependsOnTheSeedAlone) {
 TEST(RandomGraph, CoversEveryCommandFunctionAndType) {
   std::set<std::string> ops;
   std::set<DType> dtypes;
-  for (uint64_t seed = 0; seed < 500; ++seed) {
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
     const Graph graph = random_graph(seed).graph;
     ASSERT_NO_THROW(verify(graph)) << "seed " << seed;
     for (const Command& command : graph.commands) {

@@ -72,9 +72,10 @@ std::vector<Term> translate_or_probe(const SourceModel& model, const ImportOptio
     std::vector<std::string> flags;
     for (const auto& [name, guess] : builder.deciding_guesses())
       flags.push_back(fmt::format("{}={}", quote(name), guess));
-    const std::string reason =
-        fmt::format("{}\nThat is for these guesses at sizes from the data, which --data-size replaces: {}",
-                    error.what(), fmt::join(flags, " "));
+    const std::string reason = fmt::format(
+        "{}\nThat is for these guesses at sizes from the data: {}. Replace them with --data-size, or "
+        "give an input that decides them with --const.",
+        error.what(), fmt::join(flags, " "));
     if (!options.on_probe) throw Error(reason);
     options.on_probe(reason);
     const Term one = number(builder, 1);

@@ -34,6 +34,9 @@ constexpr std::string_view kFaultyCases[] = {
     "test_castlike_FLOAT_to_BFLOAT16_expanded",
 };
 
+/// The expected outputs of these are one draw from NumPy's generator, which no other runtime can repeat.
+constexpr std::string_view kRandomCases = "test_bernoulli";
+
 /// A folder of cases, and the file that lists those that must pass by their paths inside that folder.
 struct CaseSet {
   std::string root;
@@ -62,6 +65,7 @@ void expect_conformance(const Runner& runner) {
   int passed = 0;
   for (const fs::path folder : folders) {
     const std::string name = fs::relative(folder, root);
+    if (folder.filename().string().starts_with(kRandomCases)) continue;
     const Outcome outcome = run_case(folder, runner);
     not_found.erase(name);
     if (outcome.verdict == Verdict::Passed) {
