@@ -140,10 +140,11 @@ class LoopTracer {
     rooms_.clear();
     std::vector<ValueId> lengths;
     for (const auto& [carried, axis] : varying_) {
-      Symbol& symbol = symbols_.emplace_back(tracer_->propose({Guess::Kind::Count}));
+      const int64_t room = 2 * tracer_->capacity(initial_[carried].length(axis));
+      const Symbol& symbol =
+          symbols_.emplace_back(tracer_->propose({.kind = Guess::Kind::Count, .room = room}));
       if (symbol.least == symbol.capacity)
         fail("the size of a carried value changes, but must be known at compile time");
-      symbol.capacity = std::max(symbol.capacity, 2 * tracer_->capacity(initial_[carried].length(axis)));
       rooms_.emplace_back(symbol.capacity);
       lengths.push_back(parameter({DType::I64, {}}));
     }
@@ -166,8 +167,12 @@ class LoopTracer {
     const size_t known = varying_.size();
     for (size_t index = 0; index < carried_.size(); ++index) {
       expect_alike(carried_[index], results_[index], "a step takes and gives");
-      for (int64_t axis = 0; axis < carried_[index].rank(); ++axis) {
-        if (carried_[index].length(axis) != results_[index].length(axis) &&
+      const Sizes before = carried_[index].lengths();
+      // A list that starts empty takes its other sizes from its first entry, and keeps them from then on.
+      const bool is_empty =
+          std::ranges::count(before, Size(0)) > 0 && product(results_[index].lengths()) != 0;
+      for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
+        if (before[axis] != results_[index].length(axis) && (!is_empty || before[axis] == 0) &&
             std::ranges::count(varying_, Axis(index, axis)) == 0)
           varying_.emplace_back(index, axis);
       }

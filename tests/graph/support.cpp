@@ -108,7 +108,7 @@ Graph graph_with_everything() {
       output s, or(less(v, 0), false) as "never"
     } from "outer"
     seven = plugin(kernel=1) { output cast(u64{18446744073709551615}, f64) }
-    chosen = if(%1, flat) { input v: f32[32]; output neg(v) from "then" } else { output f32[32] random(3) }
+    chosen = if(%1, flat) { input v: f32[32]; y = neg(v) from "then"; output y } else { output f32[32] random(3) }
     steps, going, rows = loop(i64{3}, %1, chosen, carried=1, rows=2, has_condition=true) {
       input i: i64, on: bool, v: f32[32]
       y = plugin(v, kernel=2) { input p: f32[32]; output exp(p) }

@@ -16,14 +16,19 @@ constexpr int64_t kBoundedCapacity = 16384;
 /// The entries of a list multiply, so each gets little room.
 constexpr int64_t kEntryCapacity = 16;
 
-int64_t usual_capacity(const Guess& guess, std::span<const Symbol> symbols) {
+int64_t usual_capacity(const Guess& guess, const Graph& graph) {
   if (guess.kind == Guess::Kind::Entry) return kEntryCapacity;
   if (guess.most < kMaxElements) return kBoundedCapacity;
   int64_t largest = 0;
-  for (const Symbol& symbol : symbols) {
-    if (symbol.kind == Symbol::Kind::Input) largest = std::max(largest, symbol.capacity);
+  for (const Symbol& symbol : graph.symbols) {
+    if (symbol.kind == Symbol::Kind::Input) largest = std::max(largest, kGrowth * symbol.capacity);
   }
-  return std::clamp(kGrowth * largest, kLengthCapacities.low, kLengthCapacities.high);
+  // It may also be a part of a fixed axis, as a box is of an image.
+  for (const Port& input : graph.inputs) {
+    for (const int64_t length : graph.shape(input.value))
+      largest = std::max<int64_t>(largest, std::bit_ceil<uint64_t>(length));
+  }
+  return std::clamp(largest, kLengthCapacities.low, kLengthCapacities.high);
 }
 
 std::optional<int64_t> find(const DataSizes& sizes, const std::string& name) {
@@ -42,7 +47,7 @@ Symbol Tracer::propose(const Guess& guess) {
   using enum Guess::Kind;
   Symbol symbol{.name = unique_name(), .kind = Symbol::Kind::Measured};
   const std::optional<int64_t> found = find(lessons_.found, symbol.name);
-  symbol.capacity = guess.capacity.value_or(usual_capacity(guess, graph().symbols));
+  symbol.capacity = guess.capacity.value_or(std::max(usual_capacity(guess, graph()), guess.room));
   if (found && *found > 0 && *found <= kMaxElements)
     symbol.capacity = std::max<int64_t>(symbol.capacity, std::bit_ceil<uint64_t>(*found));
   symbol.capacity = std::min(symbol.capacity, guess.most);

@@ -6,6 +6,8 @@
 
 #include "graph/open_sizes.h"
 #include "support/error.h"
+#include "support/log.h"
+#include "support/quote.h"
 
 namespace fg::importer {
 namespace {
@@ -150,7 +152,11 @@ int64_t Tracer::fixed(const Size& size) {
   for (const size_t symbol : size.symbols()) {
     if (is_measured(Size::symbol(symbol))) pin.names.push_back(graph().symbols[symbol].name);
   }
-  if (!pin.names.empty()) throw Retrace{pin};
+  if (!pin.names.empty()) {
+    log::debug("{} needs the size {} as a number", quote(sources().empty() ? "" : sources().front()),
+               quote(pin.names.front()));
+    throw Retrace{pin};
+  }
   throw Retrace{Retrace::Fix{size}};
 }
 

@@ -88,6 +88,8 @@ struct Guess {
   /// What it is known never to exceed.
   int64_t most = kMaxElements;
   std::optional<int64_t> example;
+  /// The least capacity that it gets by default.
+  int64_t room = 0;
 };
 
 /// A builder that also knows the open sizes of its values. Without symbols it is just a builder.
