@@ -1,11 +1,3 @@
-// An importer writes a channels-first network as windows, which are channels-last, each between two
-// transposes. This pass moves the second transpose below every command that can work in either layout:
-//
-//   conv → to first → relu → to last → conv      becomes      conv → relu → to first → to last → conv
-//
-// It keeps no record of layouts. A value lies channels-last when it is a view, of the right strides, on
-// another. A command that reads such a value is rebuilt between a transpose of each operand, which will
-// cancel, and a transpose of its result, which is such a view again.
 // Importers wrap each convolution and pool in transposes, because those commands work on channels-last data.
 // This pass rewrites the commands in between to work on channels-last data too:
 //
@@ -13,6 +5,9 @@
 //   after:   conv -> to_first -> to_last -> max -> to_first -> to_last -> conv
 //
 // Each adjacent pair of transposes then cancels in `compose_rasters`, which leaves conv -> max -> conv.
+//
+// The pass keeps no record of layouts. A value is channels-last when it is a view, with the right strides, of
+// another value.
 #include "passes/layout/choose_layout.h"
 
 #include <algorithm>

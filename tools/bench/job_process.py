@@ -77,7 +77,7 @@ def main() -> None:
         outputs = run(inputs)
         calls.append(time.perf_counter() - start)
         if samples and index % SAMPLE_STEP == 0:
-            np.save(Path(samples) / f"{runtime}.{index}.npy", outputs[0])
+            np.save(Path(samples) / f"{runtime}.{index}.npy", outputs[job.compared_output])
     figures = {
         "seconds": load_seconds + sum(calls),
         "p99_ms": 1000 * float(np.percentile(calls, 99)),

@@ -20,7 +20,7 @@ import numpy as np
 
 from bench import accuracy, catalog, program, report, workloads
 from bench.job_process import LOADERS
-from bench.outputs import Arrays, RunError, compare
+from bench.outputs import Arrays, RunError, compare, expect_same_types
 from bench.speed import describe_cpu, positive
 from bench.workloads import Job
 
@@ -69,8 +69,23 @@ def compare_samples(job: Job, folder: Path, threads: int) -> None:
     if job.original:
         run_process(REFERENCE, job.original, folder, threads, TIMED_SEED)
         accuracy.compare_quantized(own, wanted, samples(REFERENCE, folder))
+    elif job.is_chaotic:
+        expect_same_types(own, wanted)
     else:
         compare(own, wanted, catalog.NETWORK_TOLERANCE)
+
+
+def first_round(job: Job, folder: Path, threads: int) -> dict[str, Figures]:
+    """The figures of the runtimes that can do the job. OpenVINO refuses some models."""
+    figures = {}
+    for runtime in LOADERS:
+        try:
+            figures[runtime] = run_process(runtime, job, folder, threads, TIMED_SEED)
+        except RunError as fault:
+            if runtime in (program.NAME, REFERENCE):
+                raise
+            print(f"{runtime} is left out: {str(fault).splitlines()[-1]}", file=sys.stderr)
+    return figures
 
 
 def measure(job: Job, threads: int, rounds: int) -> Result:
@@ -81,12 +96,11 @@ def measure(job: Job, threads: int, rounds: int) -> Result:
         program.call(job.path, "-o", folder / "model.fb", cache="off")
         optimize_seconds = time.perf_counter() - start
         first = run_process(program.NAME, job, folder, threads, FIRST_SEED)
-        runs = [
-            {runtime: run_process(runtime, job, folder, threads, TIMED_SEED) for runtime in LOADERS}
-            for _ in range(rounds)
-        ]
+        best = first_round(job, folder, threads)
+        for runtime in (rounds - 1) * list(best):
+            best[runtime] = min(best[runtime], run_process(runtime, job, folder, threads, TIMED_SEED))
         compare_samples(job, folder, threads)
-    return Result(job, optimize_seconds, first, {name: min(run[name] for run in runs) for name in LOADERS})
+    return Result(job, optimize_seconds, first, best)
 
 
 def row_of(result: Result) -> list[str]:
@@ -95,7 +109,7 @@ def row_of(result: Result) -> list[str]:
         result.job.name,
         " / ".join(f"{each.seconds:.2f}" for each in figures),
         f"{result.ratio:.2f}x",
-        " / ".join(f"{each.p99_ms:.0f}" for each in figures),
+        " / ".join(f"{each.p99_ms:.3g}" for each in figures),
         " / ".join(f"{each.peak_mb:.0f}" for each in figures),
         f"{result.optimize_seconds:.1f}",
         f"{result.first.seconds:.2f}",
@@ -111,13 +125,13 @@ def main() -> None:
     arguments = parser.parse_args()
     jobs = [job for job in workloads.JOBS if job.name in arguments.only]
     catalog.export_missing(model for model in catalog.MODELS if model.name in [job.model for job in jobs])
-    if not all(job.path.exists() for job in jobs):
-        workloads.download_ocr_models()
+    if missing := [job.model for job in jobs if not job.path.exists()]:
+        subprocess.run([sys.executable, "-m", "bench.job_models", *missing], check=True)
     try:
         results = [measure(job, arguments.threads, arguments.rounds) for job in jobs]
     except RunError as fault:
         sys.exit(str(fault))
-    print(f"{describe_cpu()}; threads: {arguments.threads}. Triples are for {' / '.join(LOADERS)}.\n")
+    print(f"{describe_cpu()}; threads: {arguments.threads}. Figures are for {' / '.join(LOADERS)}.\n")
     heading = ["Job", "Seconds", "Ratio", "99th percentile, ms", "Peak MB", "Optimize, s", "First run, s"]
     print(report.table([heading, *map(row_of, results)]))
     print(f"\nGeometric mean: {statistics.geometric_mean(result.ratio for result in results):.2f}x")
