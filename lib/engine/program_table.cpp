@@ -84,7 +84,8 @@ void ProgramTable::add_step(const Program& program, size_t index) {
   std::vector<const char*>& faults = faults_.emplace_back();
   for (int32_t number = 1; number <= std::ssize(program.kernels[*step.kernel].faults); ++number)
     faults.push_back(messages_.emplace_back(fault_message(program, index, number)).c_str());
-  steps_.push_back({*step.kernel, buffers.size(), buffers.data(), faults.size(), faults.data(), step.flops});
+  steps_.push_back({*step.kernel, buffers.size(), buffers.data(), faults.size(), faults.data(), step.flops,
+                    nullptr, step.is_serial ? 1 : 0});
 }
 
 const fg_control* ProgramTable::add_control(const Program& program, size_t index) {

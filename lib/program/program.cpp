@@ -235,6 +235,7 @@ class ProgramBuilder {
       for (PlannedGraph& subgraph : planned.subgraphs[index]) {
         const Block block = add_subgraph(subgraph);
         program_.steps[number].blocks.push_back(block);
+        if (command.as<Loop>() != nullptr) mark_serial_steps(block);
       }
     }
     (frame == 0 ? program_ : program_.subgraphs[frame - 1]) =
@@ -248,6 +249,18 @@ class ProgramBuilder {
     add_frame(subgraph, program_.subgraphs.size(), checks);
     block.end_step = program_.steps.size();
     return block;
+  }
+
+  /// If a loop's body fits in the second-level cache, a small step takes a few microseconds. Waking the other
+  /// threads, and passing them its operands, would take as long as they could save.
+  void mark_serial_steps(const Block& body) {
+    constexpr int64_t kMostFlops = 400'000;
+    constexpr int64_t kMostBytes = 400'000;
+    const auto steps = std::span(program_.steps).subspan(body.first_step, body.end_step - body.first_step);
+    int64_t bytes = 0;
+    for (const Step& step : steps) bytes += std::min(step.bytes, target_->l2_bytes);
+    if (bytes >= target_->l2_bytes) return;
+    for (Step& step : steps) step.is_serial = step.flops <= kMostFlops && step.bytes <= kMostBytes;
   }
 
   size_t add_check(const SizeCheck& check) {

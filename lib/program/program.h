@@ -35,6 +35,8 @@ struct Step {
   int64_t bytes = 0;
   /// One for each subgraph. A Measure has one with no steps, for its check.
   std::vector<Block> blocks;
+  /// Whether it is too short to be worth sharing among threads.
+  bool is_serial = false;
 };
 
 /// The graph or one of its subgraphs, with its memory.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-
 #include <utility>
 
 #include "runtime/float_environment.h"
@@ -70,7 +69,8 @@ int32_t Executor::run_kernel(const fg_step& step, void* const* buffers, std::byt
   for (const int64_t tiles : std::span(kernel.phase_tiles, kernel.phase_count)) {
     const int64_t slice = observer.poll ? tiles_between_polls(step, tiles, pool_->threads()) : tiles;
     const int64_t live_end = tiles > 0 ? run_tiles(0, phase_start, phase_start) : phase_start;
-    for (int64_t first = phase_start; first < live_end; first += slice) {
+    if (step.is_serial != 0 && phase_start < live_end) run_tiles(0, phase_start, live_end);
+    for (int64_t first = phase_start; step.is_serial == 0 && first < live_end; first += slice) {
       if (observer.poll && first > 0) observer.poll();
       pool_->for_each(std::min(slice, live_end - first), [&](int thread, int64_t begin, int64_t end) {
         run_tiles(thread, first + begin, first + end);

@@ -73,6 +73,8 @@ struct fg_step {
   int64_t flops;
   /// Null for a call of a kernel. The steps of any subgraphs follow this one.
   const struct fg_control* control;
+  /// Not 0 if the calling thread runs all of the kernel's tiles.
+  int32_t is_serial;
 };
 
 /// An input or output with open sizes. Kernels find it in the arena, padded to its capacities.

@@ -33,6 +33,21 @@ TEST(Control, ABodyIsFusedLikeAnyGraph) {
   EXPECT_TRUE(runs_as(2, kText));
 }
 
+TEST(Control, OnlyTheSmallStepsOfALoopStayOnOneThread) {
+  const auto is_serial = [](int64_t width) {
+    constexpr std::string_view kText = R"(
+      input h0: f32[1,{0}]
+      steps, last = loop(i64{{5}}, h0, carried=1) {{
+        input i: i64, h: f32[1,{0}]
+        output matmul(h, f32[{0},{0}] random(1))
+      }}
+      output last)";
+    return program_of(fmt::format(kText, width)).steps.back().is_serial;
+  };
+  EXPECT_TRUE(is_serial(128));
+  EXPECT_FALSE(is_serial(1024));
+}
+
 TEST(Control, AFaultInALaterStepNamesItsNode) {
   const engine::Executable executable = compiled(R"(
     input n: i64

@@ -45,11 +45,11 @@ std::string control_row(const fg_control& control) {
 }
 
 std::string step_row(const fg_step& step) {
-  const auto& [kernel, buffer_count, buffers, fault_count, faults, flops, control] = step;
-  return fmt::format("{{{}, {}, {}, {}, {}}}", kernel,
+  const auto& [kernel, buffer_count, buffers, fault_count, faults, flops, control, is_serial] = step;
+  return fmt::format("{{{}, {}, {}, {}, {}, {}}}", kernel,
                      counted_array("struct fg_location", buffer_count, buffers, location_row),
                      counted_array("const char*", fault_count, faults, c::string_constant), flops,
-                     control != nullptr ? control_row(*control) : "NULL");
+                     control != nullptr ? control_row(*control) : "NULL", is_serial);
 }
 
 std::string port_row(const fg_padded_port& port) {
