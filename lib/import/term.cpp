@@ -128,7 +128,11 @@ void check_unrolling(int64_t steps) {
   if (steps > kMaxUnrolling) fail("it unrolls to {} steps, and the limit is {}", steps, kMaxUnrolling);
 }
 
-Term constant(Tracer& builder, Tensor tensor) { return {&builder, builder.constant(std::move(tensor))}; }
+Term constant(Tracer& builder, Tensor tensor, std::string name) {
+  const ValueId id = builder.constant(std::move(tensor));
+  builder.graph().values[index_of(id)].name = std::move(name);
+  return {&builder, id};
+}
 
 Term integers(Tracer& builder, const std::vector<int64_t>& numbers) {
   return constant(builder, Tensor::from_integers({DType::I64, {std::ssize(numbers)}}, numbers));

@@ -74,7 +74,8 @@ void check_table_size(int64_t entries);
 /// Likewise for a loop whose every step appends commands.
 void check_unrolling(int64_t steps);
 
-Term constant(Tracer& builder, Tensor tensor);
+/// The model's own tensors have names, and the tables that a lowering makes have none.
+Term constant(Tracer& builder, Tensor tensor, std::string name = {});
 Term integers(Tracer& builder, const std::vector<int64_t>& numbers);
 /// 0, 1, ..., count - 1, as i64.
 Term iota(Tracer& builder, const Size& count);

@@ -59,13 +59,25 @@ Term lower_mish(Node& /*node*/, Term x) {
   return x * (n / (n + 2.0));
 }
 
-Term lower_gelu(Node& node, Term x) {
+Term gelu(Term x, bool by_tanh) {
   const double root = std::sqrt(2 / std::numbers::pi);
-  const Term curve = node.choice("approximate", {"none", "tanh"}) == "tanh"
-                         ? tanh(x * (x * x * (0.044715 * root) + root))
-                         : apply(Function::Erf, {x * (1 / std::numbers::sqrt2)});
+  const Term curve = by_tanh ? tanh(x * (x * x * (0.044715 * root) + root))
+                             : apply(Function::Erf, {x * (1 / std::numbers::sqrt2)});
   return x * (curve * 0.5 + 0.5);
 }
+
+Term lower_gelu(Node& node, Term x) {
+  return gelu(x, node.choice("approximate", {"none", "tanh"}) == "tanh");
+}
+
+template <bool kByTanh>
+Term lower_biased_gelu(Node& node, Term x) {
+  const std::optional<Term> bias = node.optional_input(1);
+  if (bias) expect_shape(*bias, {x.size(-1)}, "the bias");
+  return gelu(bias ? x + *bias : x, kByTanh);
+}
+
+Term lower_quick_gelu(Node& node, Term x) { return x * sigmoid(x * node.real("alpha", 1.702F)); }
 
 Term lower_shrink(Node& node, Term input) {
   const Term x = is_float(input.dtype()) ? input : cast(input, DType::F64);
@@ -116,6 +128,10 @@ constexpr Operator kOperators[] = {
     {"Swish", 24, activation<lower_swish>},
     {"Tanh", 6, lower_tanh},
     {"ThresholdedRelu", 1, activation<lower_thresholded_relu>},
+    microsoft("BiasGelu", activation<lower_biased_gelu<false>>),
+    microsoft("FastGelu", activation<lower_biased_gelu<true>>),
+    microsoft("Gelu", activation<lower_gelu>),
+    microsoft("QuickGelu", activation<lower_quick_gelu>),
 };
 
 }  // namespace

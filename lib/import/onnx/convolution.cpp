@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/infer.h"
+#include "import/onnx/named_activation.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/window.h"
 
@@ -38,6 +39,20 @@ Outputs lower_conv(Node& node) {
   const Term weights = node.input(1);
   const Conv conv = read_conv(node, x, weights);
   return {to_channels_first(add_bias(node, 2, convolve(to_channels_last(x), weights, conv)))};
+}
+
+Outputs lower_fused_conv(Node& node) {
+  Term y = as_tensor(lower_conv(node).front(), "the convolution");
+  if (const std::optional<Term> addend = node.optional_input(3)) {
+    expect_shape(*addend, y.lengths(), "Z");
+    y = y + *addend;
+  }
+  const auto numbers = node.find<std::vector<float>>("activation_params").value_or(std::vector<float>());
+  const auto parameter = [&](size_t place) {
+    return [&numbers, place](double fallback) { return place < numbers.size() ? numbers[place] : fallback; };
+  };
+  const std::optional<std::string> name = node.find<std::string>("activation");
+  return {name ? named_activation(*name, parameter(0), parameter(1))(y) : y};
 }
 
 /// A depthwise convolution over a stream, whose state is the last samples of the chunks before.
@@ -151,6 +166,7 @@ constexpr Operator kOperators[] = {
     {"ConvTranspose", 1, lower_conv_transpose,
      "With `auto_pad` SAME, the output is the input times the stride, even where the filter is shorter than "
      "that."},
+    microsoft("FusedConv", lower_fused_conv),
 };
 
 }  // namespace

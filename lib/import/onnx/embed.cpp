@@ -31,7 +31,8 @@ void move_tensors_out(google::protobuf::Message& message, ExternalData& external
   if (message.GetDescriptor() == TensorProto::descriptor()) {
     auto& proto = static_cast<TensorProto&>(message);
     if (proto.data_location() != TensorProto::EXTERNAL && proto.ByteSizeLong() < kLeastBytes) return;
-    const auto decoded = decode_tensor(proto, external);
+    const std::optional<Nibbles> nibbles = decode_nibbles(proto, external);
+    const auto decoded = nibbles ? nibbles->bytes : decode_tensor(proto, external);
     if (const auto* tensor = std::get_if<Tensor>(&decoded)) {
       refer_to_output(proto, tensors.size());
       tensors.push_back(*tensor);

@@ -1,6 +1,7 @@
 #include "import/onnx/matrix.h"
 
 #include "import/einsum.h"
+#include "import/onnx/named_activation.h"
 #include "import/onnx/operators.h"
 
 namespace fg::importer::onnx {
@@ -30,12 +31,42 @@ Outputs lower_gemm(Node& node) {
   return {c && beta != 0 ? y + scaled(*c, beta) : y};
 }
 
+Outputs lower_fused_gemm(Node& node) {
+  const auto parameter = [&](std::string_view name) {
+    return [&node, name](double fallback) { return node.real(name, static_cast<float>(fallback)); };
+  };
+  const Activation activation = named_activation(node.required<std::string>("activation"),
+                                                 parameter("activation_alpha"), parameter("activation_beta"));
+  return {activation(as_tensor(lower_gemm(node).front(), "the product"))};
+}
+
+/// An operand of FusedMatMul, whose rows may lie outside its batch axes.
+Term read_fused_operand(Node& node, size_t place, std::string_view name) {
+  Term x = node.input(place);
+  if (node.is_nonzero(fmt::format("transBatch{}", name))) {
+    expect_rank_at_least(x, 3, name);
+    x = move_axis(x, 0, x.rank() - 2);
+  }
+  return node.is_nonzero(fmt::format("trans{}", name)) && x.rank() > 1
+             ? move_axis(x, x.rank() - 1, x.rank() - 2)
+             : x;
+}
+
+Outputs lower_fused_matmul(Node& node) {
+  const Term a = read_fused_operand(node, 0, "A");
+  const Term b = read_fused_operand(node, 1, "B");
+  const Term left = as_left_matrix(a);
+  return {scaled(drop_vector_axes(matmul(left, as_right_matrix(b)), a, b), node.real("alpha", 1))};
+}
+
 Outputs lower_einsum(Node& node) { return {einsum(node.required<std::string>("equation"), node.inputs())}; }
 
 constexpr Operator kOperators[] = {
     {"Einsum", 12, lower_einsum, "Operands are multiplied from left to right."},
     {"Gemm", 7, lower_gemm},
     {"MatMul", 1, lower_matmul},
+    microsoft("FusedGemm", lower_fused_gemm),
+    microsoft("FusedMatMul", lower_fused_matmul),
 };
 
 }  // namespace

@@ -183,7 +183,8 @@ std::vector<NodeDefinition> decode_nodes(Repeated<::onnx::NodeProto>& protos, St
 
 /// Tools that merge graphs may write one initializer twice, which is ambiguous only if the two differ.
 void add_initializer(Body& body, const std::string& name, const std::variant<Unsupported, Tensor>& value) {
-  const auto [entry, is_new] = body.initializers.emplace(name, value);
+  const auto [entry, is_new] =
+      std::visit([&](const auto& kind) { return body.initializers.emplace(name, kind); }, value);
   if (is_new) return;
   const auto* first = std::get_if<Tensor>(&entry->second);
   const auto* second = std::get_if<Tensor>(&value);
@@ -196,7 +197,9 @@ void add_initializer(Body& body, const std::string& name, const std::variant<Uns
 Body decode_body(::onnx::GraphProto& proto, Storage& storage) {
   Body body{decode_nodes(*proto.mutable_node(), storage)};
   for (auto& tensor : *proto.mutable_initializer()) {
-    add_initializer(body, tensor.name(), decode_tensor(tensor, storage.external));
+    const std::optional<Nibbles> nibbles = decode_nibbles(tensor, storage.external);
+    if (!nibbles || !body.initializers.emplace(tensor.name(), *nibbles).second)
+      add_initializer(body, tensor.name(), decode_tensor(tensor, storage.external));
   }
   for (auto& tensor : *proto.mutable_sparse_initializer()) {
     const auto dense = decode_sparse(tensor, storage);
@@ -255,6 +258,18 @@ std::variant<Unsupported, Tensor> decode_tensor(TensorProto& proto, ExternalData
   } catch (const Error& error) {
     fail("tensor {}: {}", quote(proto.name()), error.what());
   }
+}
+
+std::optional<Nibbles> decode_nibbles(TensorProto& proto, ExternalData& external) {
+  constexpr int kUint4 = 21;
+  constexpr int kInt4 = 22;
+  if (proto.data_type() != kUint4 && proto.data_type() != kInt4) return std::nullopt;
+  return in_context("tensor " + quote(proto.name()), [&] {
+    const Shape shape(proto.dims().begin(), proto.dims().end());
+    check_shape(shape);
+    const TensorType stored{DType::U8, {divide_up(element_count(shape), 2)}};
+    return Nibbles{decode_data(stored, proto, external), shape, proto.data_type() == kInt4};
+  });
 }
 
 std::variant<Unsupported, DType> decode_dtype(int64_t code) {

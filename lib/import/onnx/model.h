@@ -10,6 +10,7 @@
 
 #include "graph/tensor.h"
 #include "import/inputs.h"
+#include "import/onnx/nibbles.h"
 #include "import/onnx/stored_bytes.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
@@ -71,7 +72,7 @@ struct Declaration {
 /// The main graph, a branch of a node, or a function's body.
 struct Body {
   std::vector<NodeDefinition> nodes;
-  std::map<std::string, std::variant<Unsupported, Tensor>> initializers;
+  std::map<std::string, std::variant<Unsupported, Tensor, Nibbles>> initializers;
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
 };

@@ -57,7 +57,7 @@ const Sequence& Node::sequence(size_t place) {
 Term Node::input(size_t place) { return as_tensor(value(place), input_role(place)); }
 
 std::optional<Term> Node::optional_input(size_t place) {
-  return place < inputs_.size() && inputs_[place] ? std::optional(input(place)) : std::nullopt;
+  return has_input(place) ? std::optional(input(place)) : std::nullopt;
 }
 
 std::vector<Term> Node::inputs() {
@@ -213,6 +213,8 @@ void expect_floats(Term x) {
 }
 
 Term as_tensor(const AnyValue& value, std::string_view role) {
+  if (std::holds_alternative<Nibbles>(value))
+    fail("{} has 4 bits, which only DequantizeLinear and GatherBlockQuantized take", role);
   const auto* term = std::get_if<Term>(&value);
   if (term == nullptr) fail("{} must be a tensor, not a sequence", role);
   return *term;

@@ -11,8 +11,8 @@
 namespace fg::importer::onnx {
 
 using Sequence = std::vector<Term>;
-/// A tensor, or a sequence of tensors.
-using AnyValue = std::variant<Term, Sequence>;
+/// A tensor, a sequence of tensors, or an initializer of 4 bits.
+using AnyValue = std::variant<Term, Sequence, Nibbles>;
 using Outputs = std::vector<AnyValue>;
 
 /// What becomes of a node in a body that cannot be lowered.
@@ -39,6 +39,8 @@ class Node {
   Tracer& builder() const { return context_.sizes->tracer(); }
   SizeEvaluator& sizes() const { return *context_.sizes; }
   int64_t output_count() const { return std::ssize(definition_->outputs); }
+  bool has_input(size_t place) const { return place < inputs_.size() && inputs_[place]; }
+  const std::string& input_name(size_t place) const { return definition_->inputs.at(place); }
   bool has_output(size_t place) const;
   bool has_attribute(std::string_view name) const { return attributes_.contains(name); }
 

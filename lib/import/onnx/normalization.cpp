@@ -103,8 +103,10 @@ Outputs lower_layer_normalization(Node& node) {
 
 Outputs lower_rms_normalization(Node& node) {
   const Term x = stashed_input(node);
-  const Term y = x / sqrt(mean(x * x, axis_range(node.axis(-1, x.rank()), x.rank())) + read_epsilon(node));
-  return {cast(y * broadcast_parameter(node.input(1), x, "the scale"), node.input(1).dtype())};
+  const Term root = sqrt(mean(x * x, axis_range(node.axis(-1, x.rank()), x.rank())) + read_epsilon(node));
+  const Term y = x / root;
+  return {cast(y * broadcast_parameter(node.input(1), x, "the scale"), node.input(1).dtype()),
+          cast(1.0 / root, node.dtype("stash_type").value_or(DType::F32))};
 }
 
 Outputs lower_mean_variance_normalization(Node& node) {
@@ -145,6 +147,8 @@ constexpr Operator kOperators[] = {
     {"LpNormalization", 1, lower_lp_normalization},
     {"MeanVarianceNormalization", 9, lower_mean_variance_normalization},
     {"RMSNormalization", 23, lower_rms_normalization},
+    {"SimplifiedLayerNormalization", 1, lower_rms_normalization,
+     "This is ONNX Runtime's name for RMSNormalization."},
 };
 
 }  // namespace

@@ -14,10 +14,13 @@ const Table& operator_table() {
     Table rows;
     for (const auto family : {activation_operators(),
                               attention_operators(),
+                              blocked_weight_operators(),
                               constant_operators(),
                               control_operators(),
                               convolution_operators(),
                               elementwise_operators(),
+                              fused_attention_operators(),
+                              fused_normalization_operators(),
                               indexing_operators(),
                               linear_attention_operators(),
                               loss_operators(),

@@ -31,10 +31,13 @@ constexpr Operator microsoft(std::string_view type, Outputs (*lower)(Node&), std
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> attention_operators();
+std::span<const Operator> blocked_weight_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> convolution_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> fused_attention_operators();
+std::span<const Operator> fused_normalization_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> linear_attention_operators();
 std::span<const Operator> loss_operators();

@@ -12,5 +12,7 @@ namespace fg::importer::onnx {
 
 /// Takes the bytes out of `proto`.
 std::variant<Unsupported, Tensor> decode_tensor(::onnx::TensorProto& proto, ExternalData& external);
+/// Gives nothing if the tensor is of another type.
+std::optional<Nibbles> decode_nibbles(::onnx::TensorProto& proto, ExternalData& external);
 
 }  // namespace fg::importer::onnx

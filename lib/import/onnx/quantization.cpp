@@ -21,8 +21,8 @@ Term per_block(Term numbers, Term x, int64_t axis, int64_t block, std::string_vi
   return slice(read_view(numbers, std::move(repeated), shape), axis, 0, length);
 }
 
-/// Inputs 1 and 2, for all of `x`, for each place on an axis, or for each block.
-Quantization read_quantization(Node& node, Term x, DType dtype, std::string_view role) {
+/// The scale in input 1 and the zero point, for all of `x`, for each place on an axis, or for each block.
+Quantization read_quantization(Node& node, Term x, std::optional<Term> zero, std::string_view role) {
   const int64_t axis = node.integer("axis", 1);
   const int64_t block = node.integer("block_size", 0);
   if (block < 0) fail("attribute block_size is {}", block);
@@ -31,7 +31,6 @@ Quantization read_quantization(Node& node, Term x, DType dtype, std::string_view
     return per_block(numbers, x, resolve_axis(axis, x.rank()), block, part);
   };
   const Term scale = spread(read_scale(node, 1, role), "the scale");
-  const std::optional<Term> zero = read_zero(node, 2, dtype, role);
   return {scale, zero ? std::optional(spread(*zero, "the zero point")) : std::nullopt};
 }
 
@@ -55,15 +54,18 @@ Outputs lower_quantize_linear(Node& node) {
     fail("the output must be integers of 8 or 16 bits, not {}", name_of(dtype));
   }
   node.ignore("saturate");  // It is for float8. Integers always saturate.
-  const Quantization quantization = read_quantization(node, x, dtype, "the output");
+  const Quantization quantization =
+      read_quantization(node, x, read_zero(node, 2, dtype, "the output"), "the output");
   const DType precision = read_float_dtype(node, "precision", quantization.scale.dtype());
   return {quantize(cast(x, precision), quantization, dtype)};
 }
 
 Outputs lower_dequantize_linear(Node& node) {
-  const Term x = node.input(0);
+  const Term x = read_codes(node, 0);
   expect_dtype(x, {DType::I8, DType::U8, DType::I16, DType::U16, DType::I32}, "the input");
-  const Quantization quantization = read_quantization(node, x, x.dtype(), "the input");
+  const std::optional<Term> zero = node.has_input(2) ? std::optional(read_codes(node, 2)) : std::nullopt;
+  if (zero) expect_dtype(*zero, {x.dtype()}, "the zero point of the input");
+  const Quantization quantization = read_quantization(node, x, zero, "the input");
   const DType dtype = read_float_dtype(node, "output_dtype", quantization.scale.dtype());
   return {cast(dequantize({x, quantization}), dtype)};
 }
@@ -75,7 +77,8 @@ Outputs lower_dynamic_quantize_linear(Node& node) {
 }
 
 constexpr Operator kOperators[] = {
-    {"DequantizeLinear", 10, lower_dequantize_linear, "From integers of 8, 16 or 32 bits."},
+    {"DequantizeLinear", 10, lower_dequantize_linear,
+     "From integers of 8, 16 or 32 bits, or from an initializer of 4."},
     {"DynamicQuantizeLinear", 11, lower_dynamic_quantize_linear, "An input of all zeros gets a scale of 1."},
     {"QuantizeLinear", 10, lower_quantize_linear, "To integers of 8 or 16 bits. NaN gives 0."},
     microsoft("DequantizeLinear", lower_dequantize_linear),

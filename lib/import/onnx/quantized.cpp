@@ -44,6 +44,12 @@ void expect_dtype(Term x, std::initializer_list<DType> choices, std::string_view
   fail("{} must be {}, not {}", role, fmt::join(names, " or "), name_of(x.dtype()));
 }
 
+Term read_codes(Node& node, size_t place) {
+  const auto* nibbles = std::get_if<Nibbles>(&node.value(place));
+  return nibbles != nullptr ? constant(node.builder(), nibbles->widened(), node.input_name(place))
+                            : node.input(place);
+}
+
 Term read_bytes(Node& node, size_t place, std::string_view role) {
   const Term x = node.input(place);
   expect_dtype(x, {DType::I8, DType::U8}, role);

@@ -31,6 +31,8 @@ Quantized quantize_dynamically(Term x);
 // Each of these throws an Error that calls the tensor by its `role`, as in "the input".
 
 void expect_dtype(Term x, std::initializer_list<DType> choices, std::string_view role);
+/// An input of integers. Those of 4 bits are widened to 8.
+Term read_codes(Node& node, size_t place);
 /// An input of 8-bit integers.
 Term read_bytes(Node& node, size_t place, std::string_view role);
 Term read_scale(Node& node, size_t place, std::string_view role);

@@ -6,33 +6,13 @@
 
 #include "import/control_flow.h"
 #include "import/formulas.h"
+#include "import/onnx/named_activation.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
 #include "import/open/axes.h"
-#include "support/quote.h"
 
 namespace fg::importer::onnx {
 namespace {
-
-using Activation = std::function<Term(Term)>;
-
-/// `alpha` and `beta` each give the next of the node's parameters, or their argument if none is left.
-template <typename Next>
-Activation named_activation(std::string name, Next alpha, Next beta) {
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (name == "relu") return [](Term x) { return max(x, 0.0); };
-  if (name == "tanh") return [](Term x) { return tanh(x); };
-  if (name == "sigmoid") return sigmoid;
-  if (name == "softsign") return softsign;
-  if (name == "softplus") return softplus;
-  if (name == "affine") return [a = alpha(1), b = beta(0)](Term x) { return x * a + b; };
-  if (name == "leakyrelu") return [a = alpha(0.01)](Term x) { return leaky_relu(x, a); };
-  if (name == "thresholdedrelu") return [a = alpha(1)](Term x) { return thresholded_relu(x, a); };
-  if (name == "scaledtanh") return [a = alpha(1), b = beta(1)](Term x) { return tanh(x * b) * a; };
-  if (name == "hardsigmoid") return [a = alpha(0.2), b = beta(0.5)](Term x) { return hard_sigmoid(x, a, b); };
-  if (name == "elu") return [a = alpha(1)](Term x) { return elu(x, a); };
-  fail("activation {} is not understood", quote(name));
-}
 
 /// Those of the first direction, then those of the second.
 std::vector<Activation> read_activations(Node& node, const std::vector<std::string>& defaults,

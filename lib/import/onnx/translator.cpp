@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "import/onnx/operators.h"
+#include "support/overloaded.h"
 #include "support/quote.h"
 #include "support/wording.h"
 
@@ -231,7 +232,8 @@ void Translator::bind_outputs(const NodeDefinition& node, const Outputs& outputs
       if (label.empty()) label = node.outputs[place];
     } else {
       scope.values[node.outputs[place]] = outputs[place];
-      table_bytes_ += std::get<Sequence>(outputs[place]).size() * sizeof(Term);
+      if (const auto* list = std::get_if<Sequence>(&outputs[place]))
+        table_bytes_ += list->size() * sizeof(Term);
     }
   }
 }
@@ -245,9 +247,11 @@ Translator::Binding Translator::look_up(const std::string& name, Scope& scope) {
     if (owner == nullptr) fail("the model has no value named {}", quote(name));
   }
   if (!owner->values.contains(name)) {
-    const Term term = constant(*builder_, supported(owner->body->initializers.at(name), quote(name)));
-    builder_->graph().values[index_of(term.id)].name = name;
-    owner->values[name] = held_in_f32(term);
+    const auto from_tensor = [&](const Tensor& tensor) -> Binding {
+      return held_in_f32(constant(*builder_, tensor, name));
+    };
+    const auto as_it_is = [](const auto& other) -> Binding { return other; };
+    owner->values[name] = std::visit(Overloaded{from_tensor, as_it_is}, owner->body->initializers.at(name));
   }
 
   const Binding& binding = owner->values.at(name);
