@@ -19,6 +19,7 @@
 #include "passes/layout/winograd.h"
 #include "passes/masks.h"
 #include "passes/precision/merge_requantization.h"
+#include "passes/precision/narrow_weights.h"
 #include "passes/precision/use_bf16.h"
 #include "passes/precision/use_int8.h"
 #include "passes/simplify/cse.h"
@@ -52,6 +53,12 @@ Graph lower_precision(Graph graph, const PipelineOptions& options) {
   return options.precision == Precision::Bf16 ? use_bf16(std::move(graph)) : std::move(graph);
 }
 
+/// In bf16, weights are rounded to that type instead.
+Graph narrow_weights(Graph graph, const PipelineOptions& options) {
+  return options.precision == Precision::F32 ? keep_narrow_weights(std::move(graph), options.target)
+                                             : std::move(graph);
+}
+
 struct Pass {
   std::string_view name;
   Run run;
@@ -59,10 +66,11 @@ struct Pass {
   Run otherwise = nullptr;
 };
 
-/// These passes do not depend on the target, and leave a graph of plain commands.
+/// These passes leave plain commands that suit any target, except for the products with narrow weights.
 constexpr auto kSimplification = std::to_array<Pass>({
-    // This must see quantized weights before constant folding turns them into floats.
+    // These two must see quantized weights before constant folding turns them into floats.
     {"use-int8", plain<use_int8>},
+    {"keep-narrow-weights", narrow_weights},
     // CSE precedes each constant folding, so that weights with several users are transformed only once.
     {"remove-repeats", plain<eliminate_common_subexpressions>},
     {"fold-constants", plain<fold_constants>},

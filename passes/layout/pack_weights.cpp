@@ -68,10 +68,9 @@ Graph pack_weights(Graph graph, const kernel::Target& target) {
   return remove_dead(std::move(graph));
 }
 
-Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target) {
+std::vector<View> panel_views(const View& matrices, int64_t word, const kernel::Target& target) {
   const auto& [shape, strides, offset] = matrices;
-  const int64_t word = kernel::word_elements(builder.dtype(weights));
-  Panels panels;
+  std::vector<View> views;
   int64_t done = 0;
   // Without masked loads, a last partial vector is computed by overlapping the columns before it. Those
   // columns must be in the same panel, so the last panel is made wider.
@@ -85,9 +84,16 @@ Panels pack(Builder& builder, ValueId weights, const View& matrices, const kerne
     const View view{{count, shape[0], shape[1] / word, width, word},
                     {width * strides[2], strides[0], word * strides[1], strides[2], strides[1]},
                     offset + done * strides[2]};
-    panels.push_back(builder.raster(view_raster(view), {weights}, view.shape));
+    views.push_back(view);
     done += count * width;
   }
+  return views;
+}
+
+Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target) {
+  Panels panels;
+  for (const View& view : panel_views(matrices, kernel::word_elements(builder.dtype(weights)), target))
+    panels.push_back(builder.raster(view_raster(view), {weights}, view.shape));
   return panels;
 }
 

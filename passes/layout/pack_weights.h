@@ -17,6 +17,9 @@ void append_packed(Builder& builder, Command command, const kernel::Target& targ
 /// width from the others, and is then a value of its own.
 using Panels = std::vector<ValueId>;
 
+/// The views that give the panels of `matrices`, with `word` elements of the depth side by side.
+std::vector<View> panel_views(const View& matrices, int64_t word, const kernel::Target& target);
+
 /// Packs `weights`, which the view `matrices` reads as `[batch, depth, columns]`.
 Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target);
 

@@ -67,6 +67,15 @@ NodeId swap_last_axes(DataflowBuilder& builder, NodeId matrix) {
   return builder.copy(matrix, view);
 }
 
+/// Whether the node is computed element by element from a conversion to f32.
+bool is_decoded(const Dataflow& flow, NodeId id) {
+  while (!flow[id].is(Function::Cast)) {
+    if (flow[id].operands.empty() || flow[id].as<Accumulation>() != nullptr) return false;
+    id = flow[id].operands.front().node;
+  }
+  return flow[id].type.dtype == DType::F32;
+}
+
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the
 /// product sums over, as a negative index from the end.
 Edge matrix_edge(const DataflowBuilder& builder, NodeId matrix, const Shape& result, int64_t summed) {
@@ -129,10 +138,12 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
   // one row.
   const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
+  // One row uses each element of B once, so narrow weights are best decoded in registers.
+  const bool decodes = type.elements() == type.shape.back() && is_decoded(builder.flow, b);
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
-  return accumulate_products(builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots}, type,
-                             target);
+  return accumulate_products(
+      builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !decodes}, type, target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "kernel/target.h"
+
+namespace fg::passes {
+
+/// Keeps the large weights of a float32 matmul as narrow as the model has them: in 16-bit floats, or in codes
+/// of 8 or 4 bits with a scale for each block. The matmul becomes a plugin that also decodes them, so that
+/// constant folding does not.
+Graph keep_narrow_weights(Graph graph, const kernel::Target& target);
+
+}  // namespace fg::passes
