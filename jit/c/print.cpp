@@ -195,7 +195,7 @@ class Printer {
 
   template <typename Enter>
   void print_reduction(const kernel::Reduction& reduction, const kernel::Store& result, Enter enter_axes) {
-    const auto& [reducer, axes, across_lanes, resumes] = reduction;
+    const auto& [reducer, axes, across_lanes, resumes, sums_products] = reduction;
     const kernel::Buffer& buffer = result.address.buffer;
     // The planner expects each lane to sum only a part of a long row, which limits rounding error. This code
     // has no lanes, so it gets the same accuracy from a total in f64.

@@ -52,9 +52,7 @@ void emit_stages(EmitContext& context, const kernel::Region& region, size_t firs
     const kernel::Stage& stage = region.stages[index];
     context.begin_stage(stage);
     if (const auto* nest = std::get_if<kernel::Nest>(&stage)) {
-      emit_nest(
-          context, *nest,
-          index == prefetches.stage ? std::span(prefetches.addresses) : std::span<const kernel::Address>());
+      emit_nest(context, *nest, prefetches[index]);
     } else {
       emit_gemm(context, std::get<kernel::Gemm>(stage), 0);
     }

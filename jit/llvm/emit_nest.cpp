@@ -35,6 +35,9 @@ class NestEmitter {
     for (size_t id = 0; id < values_.size(); ++id) {
       if (depths_[id] == depth) values_[id] = evaluate(nest_.expressions[id]);
     }
+    for (const kernel::Address& address : prefetches_) {
+      if (depth_of(address) == depth) emit_prefetch(context_, block_at(address));
+    }
     if (nest_.reduction && depth == nest_.loops.size()) {
       emit_reduction();
       return nullptr;
@@ -43,9 +46,15 @@ class NestEmitter {
   }
 
  private:
+  /// A prefetch goes inside all of the loops, and inside those axes of a reduction that it depends on.
+  size_t depth_of(const kernel::Address& address) const {
+    size_t depth = axes_.size();
+    while (depth > nest_.loops.size() && address.index.stride(axes_[depth - 1].id) == 0) --depth;
+    return depth;
+  }
+
   Value* emit_rest(size_t depth, Value* total) {
     if (depth < axes_.size()) return emit_loops(depth, total);
-    for (const kernel::Address& address : prefetches_) emit_prefetch(context_, block_at(address));
     if (nest_.reduction) return accumulate(total);
     for (const kernel::Store& store : nest_.stores) {
       Block block = block_at(store.address);
@@ -121,7 +130,16 @@ class NestEmitter {
   }
 
   Value* accumulate(Value* total) {
-    Value* term = values_[index_of(nest_.stores.front().value)].front();
+    const ExpressionId id = nest_.stores.front().value;
+    Value* term = values_[index_of(id)].front();
+    if (nest_.reduction->sums_products && is_float(result_type()) && !nest_.reduction->across_lanes) {
+      const auto factor = [&](size_t index) {
+        const ExpressionId operand = nest_.expressions[index_of(id)].operands[index];
+        return spread(builder_, values_[index_of(operand)].front(), width_of(total));
+      };
+      return builder_.CreateIntrinsic(llvm::Intrinsic::fma, {total->getType()},
+                                      {factor(0), factor(1), total});
+    }
     if (!nest_.reduction->across_lanes) return combine(total, spread(builder_, term, width_of(total)));
     return combine(total,
                    resize(builder_, spread(builder_, term, width()), active_, width_of(total), identity()));

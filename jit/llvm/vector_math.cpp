@@ -112,11 +112,11 @@ Value* normalized_bits(const Lanes& lanes, Value* x) {
   return lanes->CreateSelect(lanes->CreateICmpSLT(bits, lanes.integer(1 << kMantissaBits)), denormal, bits);
 }
 
-/// The angle from -π/2 to π/2 whose sine is that of `x` plus so many turns.
+/// The angle from -π/2 to π/2 whose sine is the sine of `x`, or else its cosine.
 ///
 /// It counts turns in float64, with 1 / 2π in pieces of 29 bits. The product of a float and a piece is exact,
 /// so its whole turns can be dropped, and even the largest float keeps an accurate fraction without a branch.
-Value* reduce_angle(llvm::IRBuilderBase& builder, Value* x, double added_turns) {
+Value* reduce_angle(llvm::IRBuilderBase& builder, Value* x, bool for_cosine) {
   constexpr std::array kPieces = {0x1.45f306dp-3, 0x1.9391054p-32, 0x1.4fe13abp-61, 0x1.d1f534dp-90,
                                   0x1.b81b6c5p-119};
   constexpr double kRest = 0x1.5993c439041fep-150;
@@ -126,15 +126,23 @@ Value* reduce_angle(llvm::IRBuilderBase& builder, Value* x, double added_turns) 
     return builder.CreateFSub(y, builder.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, y));
   };
   Value* wide = builder.CreateFPExt(x, doubles);
-  Value* turns = number(added_turns);
-  for (const double piece : kPieces)
-    turns = builder.CreateFAdd(turns, fraction(builder.CreateFMul(wide, number(piece))));
-  turns = fraction(builder.CreateFAdd(turns, builder.CreateFMul(wide, number(kRest))));
+  const auto part = [&](double piece) { return fraction(builder.CreateFMul(wide, number(piece))); };
+  Value* turns = part(kPieces.front());
+  for (const double piece : std::span(kPieces).subspan(1, kPieces.size() - 2))
+    turns = builder.CreateFAdd(turns, part(piece));
+  // Near a zero of the function, each rounding of the sum costs an ulp of the result. So the two smallest
+  // terms are added to it together, once it has lost its whole turns.
+  Value* low = builder.CreateFAdd(part(kPieces.back()), builder.CreateFMul(wide, number(kRest)));
+  turns = fraction(builder.CreateFAdd(fraction(turns), low));
   Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, turns);
-  Value* mirrored = builder.CreateFSub(number(0.5), size);
-  size = builder.CreateSelect(builder.CreateFCmpOLT(mirrored, size), mirrored, size);
-  return builder.CreateFPTrunc(
-      builder.CreateFMul(builder.CreateCopySign(size, turns), number(2 * std::numbers::pi)), x->getType());
+  if (for_cosine) {
+    turns = builder.CreateFSub(number(0.25), size);
+  } else {
+    Value* mirrored = builder.CreateFSub(number(0.5), size);
+    turns = builder.CreateCopySign(
+        builder.CreateSelect(builder.CreateFCmpOLT(mirrored, size), mirrored, size), turns);
+  }
+  return builder.CreateFPTrunc(builder.CreateFMul(turns, number(2 * std::numbers::pi)), x->getType());
 }
 
 Value* sine_of_reduced(const Lanes& lanes, Value* x) {
@@ -153,11 +161,11 @@ Value* emit_sin(llvm::IRBuilderBase& builder, Value* x) {
   const Lanes lanes(builder, x);
   // The reduction loses the sign of a zero.
   return builder.CreateSelect(builder.CreateFCmpOEQ(x, lanes.number(0)), x,
-                              sine_of_reduced(lanes, reduce_angle(builder, x, 0)));
+                              sine_of_reduced(lanes, reduce_angle(builder, x, false)));
 }
 
 Value* emit_cos(llvm::IRBuilderBase& builder, Value* x) {
-  return sine_of_reduced(Lanes(builder, x), reduce_angle(builder, x, 0.25));
+  return sine_of_reduced(Lanes(builder, x), reduce_angle(builder, x, true));
 }
 
 Value* emit_exp(llvm::IRBuilderBase& builder, Value* x) {

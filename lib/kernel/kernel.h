@@ -147,6 +147,8 @@ struct Reduction {
   bool across_lanes = false;
   /// Whether the result is combined with the value that the destination already holds.
   bool resumes = false;
+  /// Whether each term is a product of a matmul, which may be fused with its addition.
+  bool sums_products = false;
 };
 
 /// A vectorized loop nest, which may be a reduction. Its iterations run in order, and each does its loads

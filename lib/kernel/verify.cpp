@@ -184,6 +184,11 @@ class Verifier {
     if (nest.reduction && nest.stores.size() != 1) reject("a reduction must have one store");
     if (nest.reduction && nest.reduction->across_lanes && nest.reduction->axes.empty())
       reject("the reduction has no axis for its lanes");
+    if (nest.reduction && nest.reduction->sums_products) {
+      const size_t term = index_of(nest.stores.front().value);
+      if (term >= nest.expressions.size() || nest.expressions[term].form != Expression::Form(Function::Mul))
+        reject("the term of a sum of products is not a product");
+    }
     const size_t outside_reduction = scope_.size() + nest.loops.size();
     open(all_axes(nest), AxisRole::Loop);
     check(nest.limits);

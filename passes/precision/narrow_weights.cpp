@@ -1,159 +1,63 @@
-// A model spells narrow weights in many ways, with reshapes, transposes and broadcasts between the steps of
-//
-//     weights = (cast(codes) - zeros) · scales
-//
-// This pass evaluates the codes, the zeros and the scales apart, each in the shape of the weights, and then
-// finds the blocks in which the zeros and the scales do not change. It packs all three as panels, and spells
-// the decoding again inside the matmul's plugin. The planner decodes a panel into scratch memory ahead of a
-// GEMM, or in registers if there is only one row.
+// The codes, the zeros and the scales of narrow weights are each packed as panels, and the decoding is
+// spelled again inside the matmul's plugin. The planner decodes a panel into scratch memory ahead of a GEMM,
+// or in registers if there is only one row.
 #include "passes/precision/narrow_weights.h"
 
 #include <algorithm>
-#include <cstring>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "graph/outline.h"
 #include "graph/remove_dead.h"
-#include "graph/uses.h"
 #include "passes/layout/pack_weights.h"
-#include "reference/reference.h"
+#include "passes/precision/encoding.h"
 
 namespace fg::passes {
 namespace {
+
+using enum Function;
 
 /// Smaller weights stay in the cache even as float32, where they need no decoding.
 constexpr int64_t kLeastElements = 1 << 16;
 /// With shorter blocks, the scales would take as much room as the codes.
 constexpr int64_t kLeastBlock = 16;
 constexpr int64_t kNibblesPerWord = 8;
-/// No spelling of the decoding has this many steps.
-constexpr int kMostSteps = 16;
 
-/// The zeros and the scales are f32. Each has one element, or else the shape of the codes.
-struct Encoding {
-  Tensor codes;
-  std::optional<Tensor> zeros;
-  std::optional<Tensor> scales;
-};
-
-Tensor rearranged(const Tensor& tensor, const Raster& raster, const Shape& shape) {
-  if (is_contiguous(raster) && element_count(shape) == tensor.type().elements())
-    return tensor.reshaped(shape);
-  return reference::evaluate_as({tensor.type().dtype, shape}, {raster}, {&tensor, 1});
+/// If the codes less `middle` all fit in that many signed bits, gives those differences as i8.
+std::optional<Tensor> centred(const Tensor& codes, int middle, int bits) {
+  const bool is_signed = codes.type().dtype == DType::I8;
+  Tensor result({DType::I8, codes.type().shape});
+  const std::span<const uint8_t> from = codes.as<uint8_t>();
+  const std::span<int8_t> to = result.writable<int8_t>();
+  unsigned outside = 0;
+  for (size_t index = 0; index < from.size(); ++index) {
+    const int difference = (is_signed ? static_cast<int8_t>(from[index]) : from[index]) - middle;
+    outside |= static_cast<unsigned>(difference + (1 << (bits - 1))) >> bits;
+    to[index] = static_cast<int8_t>(difference);
+  }
+  return outside == 0 ? std::optional(result) : std::nullopt;
 }
 
-class EncodingFinder {
- public:
-  explicit EncodingFinder(const Graph& graph) : graph_(graph), uses_(graph) {}
-
-  std::optional<Encoding> find(ValueId value, int steps = kMostSteps) const {
-    const DType dtype = graph_.type(value).dtype;
-    if (const std::optional<Tensor>& constant = graph_[value].constant) {
-      const bool is_narrow = is_half(dtype) || dtype == DType::I8 || dtype == DType::U8;
-      return is_narrow ? std::optional(Encoding{*constant}) : std::nullopt;
+/// Makes the codes signed numbers of that many bits if it can, and drops a zero that they all share.
+/// Otherwise the number that it has taken from the codes must be added back.
+std::optional<int> make_signed(Encoding& encoding, int bits) {
+  const bool has_one_zero = encoding.zeros && encoding.zeros->type().elements() == 1;
+  const double zero = has_one_zero ? encoding.zeros->to_doubles().front() : 0;
+  if (has_one_zero && zero == std::trunc(zero) && std::abs(zero) <= UINT8_MAX) {
+    if (std::optional<Tensor> codes = centred(encoding.codes, static_cast<int>(zero), bits)) {
+      encoding = {*std::move(codes), std::nullopt, encoding.scales};
+      return 0;
     }
-    const Command* command = producer(value);
-    if (command == nullptr || steps == 0) return std::nullopt;
-    const auto* raster = command->as<Raster>();
-    if ((raster == nullptr || command->inputs.size() != 1) && command->as<Elementwise>() == nullptr)
-      return std::nullopt;
-    std::optional<Encoding> found = find(command->inputs.front(), steps - 1);
-    if (!found) return std::nullopt;
-    if (raster == nullptr) return extended(*std::move(found), *command);
-    if (graph_.type(value).elements() > found->codes.type().elements()) return std::nullopt;
-    found->codes = rearranged(found->codes, *raster, graph_.shape(value));
-    for (std::optional<Tensor>* part : {&found->zeros, &found->scales}) {
-      if (*part && (*part)->type().elements() > 1) *part = rearranged(**part, *raster, graph_.shape(value));
-    }
-    return found;
   }
-
- private:
-  const Command* producer(ValueId value) const {
-    const std::optional<size_t> index = uses_.producer(value);
-    return index ? &graph_.commands[*index] : nullptr;
-  }
-
-  std::optional<Encoding> extended(Encoding encoding, const Command& command) const {
-    const Function function = command.as<Elementwise>()->function;
-    const TensorType& type = graph_.type(command.output());
-    const bool is_integer_codes = is_integer(encoding.codes.type().dtype);
-    if (encoding.scales || type.shape != encoding.codes.type().shape) return std::nullopt;
-    // An i32 holds every difference of two codes, and so does an f32.
-    const bool is_exact = type.dtype == DType::F32 || (type.dtype == DType::I32 && is_integer_codes);
-    if (function == Function::Cast) {
-      const bool keeps_zeros = type.dtype == DType::F32 || !encoding.zeros;
-      return is_exact && keeps_zeros ? std::optional(encoding) : std::nullopt;
-    }
-    const bool subtracts = function == Function::Sub && is_exact && !encoding.zeros;
-    if (!is_integer_codes || (!subtracts && (function != Function::Mul || type.dtype != DType::F32)))
-      return std::nullopt;
-    std::optional<Tensor> numbers = evaluate(command.inputs[1], kMostSteps);
-    if (!numbers) return std::nullopt;
-    if (type.dtype == DType::I32) {
-      const auto is_code = [](int32_t number) { return number >= INT8_MIN && number <= UINT8_MAX; };
-      if (!std::ranges::all_of(numbers->as<int32_t>(), is_code)) return std::nullopt;
-      numbers = reference::evaluate_as({DType::F32, numbers->type().shape}, {Elementwise{Function::Cast}},
-                                       {&*numbers, 1});
-    }
-    if (numbers->type().elements() > 1)
-      numbers =
-          rearranged(*numbers, view_raster(broadcast_view(numbers->type().shape, type.shape)), type.shape);
-    (subtracts ? encoding.zeros : encoding.scales) = numbers;
-    return encoding;
-  }
-
-  /// The value, if it is a constant that has only been cast or rearranged.
-  std::optional<Tensor> evaluate(ValueId value, int steps) const {
-    const Command* command = producer(value);
-    if (command == nullptr) return graph_[value].constant;
-    if (steps == 0 || command->inputs.size() != 1 || (!command->as<Raster>() && !command->as<Elementwise>()))
-      return std::nullopt;
-    const std::optional<Tensor> operand = evaluate(command->inputs.front(), steps - 1);
-    return operand ? std::optional(reference::evaluate(graph_, *command, {&*operand, 1}).front())
-                   : std::nullopt;
-  }
-
-  const Graph& graph_;
-  Uses uses_;
-};
-
-/// The length of the runs of rows in which the numbers do not change, given that it divides `block`.
-/// `matrix` reads them as [depth, columns].
-int64_t block_of(const std::optional<Tensor>& numbers, const View& matrix, int64_t block) {
-  if (!numbers || numbers->type().elements() == 1) return block;
-  const std::span<const uint32_t> bits = numbers->as<uint32_t>();
-  const int64_t depth = matrix.shape[0];
-  const int64_t columns = matrix.shape[1];
-  // The rows are compared in the order in which they lie in memory.
-  std::vector<uint32_t> changes(depth);
-  if (matrix.strides[0] == 1) {
-    for (const uint32_t* column = bits.data(); column < bits.data() + bits.size(); column += depth) {
-      for (int64_t row = 1; row < depth; ++row) changes[row] |= column[row] ^ column[row - 1];
-    }
-  } else {
-    for (int64_t row = 1; row < depth; ++row)
-      changes[row] =
-          std::ranges::equal(bits.subspan(row * columns, columns), bits.subspan((row - 1) * columns, columns))
-              ? 0
-              : 1;
-  }
-  for (int64_t row = 1; row < depth; ++row) block = changes[row] != 0 ? std::gcd(block, row) : block;
-  return block;
-}
-
-/// What makes each code a number from 0 to 15, if something does.
-std::optional<int> nibble_offset(const Tensor& codes) {
-  const int offset = codes.type().dtype == DType::I8 ? 8 : 0;
-  uint8_t all_bits = 0;
-  for (const uint8_t code : codes.as<uint8_t>()) all_bits |= static_cast<uint8_t>(code + offset);
-  return all_bits < 16 ? std::optional(offset) : std::nullopt;
+  const int middle = encoding.codes.type().dtype == DType::I8 ? 0 : 1 << (bits - 1);
+  std::optional<Tensor> codes = centred(encoding.codes, middle, bits);
+  if (codes) encoding.codes = *std::move(codes);
+  return codes ? std::optional(middle) : std::nullopt;
 }
 
 /// Each word holds the codes of eight rows, the first in its low bits. The words are in the order of the
 /// codes.
-Tensor nibble_words(const Tensor& codes, const View& matrix, int offset) {
+Tensor nibble_words(const Tensor& codes, const View& matrix) {
   Tensor words({DType::U32, {codes.type().elements() / kNibblesPerWord}});
   const int64_t stride = matrix.strides[0];
   const uint8_t* group = codes.as<uint8_t>().data();
@@ -161,7 +65,7 @@ Tensor nibble_words(const Tensor& codes, const View& matrix, int offset) {
     for (int64_t index = 0; index < stride; ++index) {
       uint32_t word = 0;
       for (int64_t part = 0; part < kNibblesPerWord; ++part)
-        word |= uint32_t{static_cast<uint8_t>(group[index + part * stride] + offset)} << (4 * part);
+        word |= (group[index + part * stride] & 15U) << (4 * part);
       rest[index] = word;
     }
     group += kNibblesPerWord * stride;
@@ -169,7 +73,8 @@ Tensor nibble_words(const Tensor& codes, const View& matrix, int offset) {
   return words;
 }
 
-/// Appends one matmul's plugin. Constants are packed first, outside it.
+/// Appends one matmul's plugin. Each run of equal panels is decoded as [panel, block, row of the block,
+/// column], which is the order in which its codes lie in memory.
 class NarrowProduct {
  public:
   NarrowProduct(Builder& builder, const kernel::Target& target, Encoding encoding, View matrix, int64_t block)
@@ -177,75 +82,110 @@ class NarrowProduct {
         target_(target),
         encoding_(std::move(encoding)),
         matrix_(std::move(matrix)),
-        block_(block) {}
+        block_(block) {
+    if (!is_integer(encoding_.codes.type().dtype)) return;
+    std::optional<int> middle = block_ % kNibblesPerWord == 0 ? make_signed(encoding_, 4) : std::nullopt;
+    if (middle) {
+      encoding_.codes = nibble_words(encoding_.codes, matrix_);
+    } else {
+      middle = make_signed(encoding_, 8);
+    }
+    middle_ = middle.value_or(0);
+  }
 
   void append(const Command& product) {
-    const bool has_codes = is_integer(encoding_.codes.type().dtype);
-    const std::optional<int> offset =
-        has_codes && block_ % kNibblesPerWord == 0 ? nibble_offset(encoding_.codes) : std::nullopt;
-    const Panels codes = offset ? pack_nibbles(*offset) : panels_of(encoding_.codes, matrix_);
-    const Panels zeros = per_block(encoding_.zeros);
-    const Panels scales = per_block(encoding_.scales);
-    const ValueId shifts = builder_.constant(
-        Tensor::from_integers({DType::U32, {kNibblesPerWord, 1}}, {{0, 4, 8, 12, 16, 20, 24, 28}}));
-
     const size_t first = builder_.graph().commands.size();
-    const int64_t blocks = matrix_.shape[0] / block_;
-    const int64_t columns = matrix_.shape[1];
-    ValueId weights = builder_.reshape(unpack(builder_, codes, false),
-                                       {blocks, offset ? block_ / kNibblesPerWord : block_, 1, columns});
-    if (offset) {
-      weights = builder_.apply(Function::ShiftRight, {weights, shifts});
-      weights = builder_.cast(builder_.apply(Function::And, {weights, builder_.scalar(DType::U32, 15)}),
-                              DType::I32);
-      if (*offset != 0)
-        weights = builder_.apply(Function::Sub, {weights, builder_.scalar(DType::I32, *offset)});
+    const ValueId a = product.inputs[0];
+    const Shape shape = builder_.shape(product.output());
+    ValueId result{};
+    if (encoding_.scales && element_count(shape) == matrix_.shape[1]) {
+      result = multiply_one_row(a);
+    } else {
+      const Matmul form{.transpose_a = product.as<Matmul>()->transpose_a};
+      result = builder_.add(form, {a, weights()});
     }
-    weights = builder_.cast(weights, DType::F32);
-    const auto apply = [&](Function function, const std::optional<Tensor>& numbers, const Panels& panels) {
-      if (!numbers) return;
-      const ValueId operand =
-          panels.empty() ? builder_.constant(numbers->reshaped({}))
-                         : builder_.reshape(unpack(builder_, panels, false), {blocks, 1, 1, columns});
-      weights = builder_.apply(function, {weights, operand});
-    };
-    apply(Function::Sub, encoding_.zeros, zeros);
-    apply(Function::Mul, encoding_.scales, scales);
-    const ValueId result = builder_.add(Matmul{.transpose_a = product.as<Matmul>()->transpose_a},
-                                        {product.inputs[0], builder_.reshape(weights, matrix_.shape)});
-    if (builder_.shape(result) != builder_.shape(product.output()))
-      builder_.reshape(result, builder_.shape(product.output()));
+    if (builder_.shape(result) != shape) builder_.reshape(result, shape);
     enclose(builder_.graph(), first, product.output());
   }
 
  private:
-  /// The panels are evaluated at once, so that what they were made from can be freed.
-  Panels panels_of(const Tensor& tensor, const View& matrix) {
-    const View batch{{1, matrix.shape[0], matrix.shape[1]}, {0, matrix.strides[0], matrix.strides[1]}};
+  int64_t blocks() const { return matrix_.shape[0] / block_; }
+  size_t runs() const { return panel_views({{1, 1, matrix_.shape[1]}, {0, 0, 1}}, 1, target_).size(); }
+
+  ValueId weights() {
     Panels panels;
-    for (const View& view : panel_views(batch, 1, target_))
-      panels.push_back(builder_.constant(rearranged(tensor, view_raster(view), view.shape)));
-    return panels;
+    for (size_t run = 0; run < runs(); ++run) {
+      const ValueId reals = with_blocks(Mul, unscaled(run), encoding_.scales, run);
+      const Shape shape = builder_.shape(reals);
+      panels.push_back(builder_.reshape(reals, {shape[0], 1, matrix_.shape[0], shape[3], 1}));
+    }
+    return builder_.reshape(unpack(builder_, panels, false), matrix_.shape);
   }
 
-  Panels pack_nibbles(int offset) {
-    View words = matrix_;
-    words.shape[0] /= kNibblesPerWord;
-    if (words.strides[0] == 1) words.strides[1] /= kNibblesPerWord;
-    return panels_of(nibble_words(encoding_.codes, matrix_, offset), words);
+  /// For one row, it is cheaper to scale the sum of each block than each of its weights.
+  ValueId multiply_one_row(ValueId row) {
+    std::vector<ValueId> parts;
+    for (size_t run = 0; run < runs(); ++run) {
+      const ValueId pieces = builder_.reshape(row, {blocks(), 1, block_});
+      const ValueId sums = builder_.add(Matmul{}, {pieces, unscaled(run)});
+      const ValueId totals =
+          builder_.add(Reduce{Reducer::Sum, {1}}, {with_blocks(Mul, sums, encoding_.scales, run)});
+      parts.push_back(builder_.reshape(totals, {builder_.type(totals).elements()}));
+    }
+    return parts.size() == 1 ? parts.front() : builder_.concat(parts, 0);
   }
 
-  Panels per_block(const std::optional<Tensor>& numbers) {
-    if (!numbers || numbers->type().elements() == 1) return {};
-    View firsts = matrix_;
-    firsts.shape[0] /= block_;
-    firsts.strides[0] *= block_;
-    return panels_of(*numbers, firsts);
+  /// Packs one run of the panels of a tensor that `matrix` reads.
+  ValueId packed(const Tensor& tensor, const View& matrix, size_t run) {
+    const View batch{{1, matrix.shape[0], matrix.shape[1]}, {0, matrix.strides[0], matrix.strides[1]}};
+    const View view = panel_views(batch, 1, target_)[run];
+    const Shape shape{view.shape[0], blocks(), matrix.shape[0] / blocks(), view.shape[3]};
+    return builder_.constant(rearranged(tensor, view_raster(view), shape));
+  }
+
+  /// The codes less their zeros, as f32.
+  ValueId unscaled(size_t run) {
+    const bool are_nibbles = encoding_.codes.type().dtype == DType::U32;
+    ValueId codes =
+        builder_.cast(are_nibbles ? nibbles(run) : packed(encoding_.codes, matrix_, run), DType::F32);
+    if (middle_ != 0) codes = builder_.apply(Add, {codes, builder_.scalar(DType::F32, middle_)});
+    return with_blocks(Sub, codes, encoding_.zeros, run);
+  }
+
+  /// Each nibble is moved to the top of its word, and comes back down with its sign. The mask and the
+  /// division together compile to one arithmetic shift.
+  ValueId nibbles(size_t run) {
+    View view = matrix_;
+    view.shape[0] /= kNibblesPerWord;
+    if (view.strides[0] == 1) view.strides[1] /= kNibblesPerWord;
+    const ValueId words = packed(encoding_.codes, view, run);
+    const Shape shape = builder_.shape(words);
+    const Tensor shifts =
+        Tensor::from_integers({DType::U32, {kNibblesPerWord, 1}}, {{28, 24, 20, 16, 12, 8, 4, 0}});
+    const ValueId raised = builder_.apply(
+        ShiftLeft,
+        {builder_.reshape(words, {shape[0], shape[1], shape[2], 1, shape[3]}), builder_.constant(shifts)});
+    const ValueId top = builder_.apply(And, {raised, builder_.scalar(DType::U32, 0xf0000000)});
+    const ValueId codes =
+        builder_.apply(Div, {builder_.cast(top, DType::I32), builder_.scalar(DType::I32, 1 << 28)});
+    return builder_.reshape(codes, {shape[0], shape[1], block_, shape[3]});
+  }
+
+  /// Applies the function to the value and to the number of each block, if there are any.
+  ValueId with_blocks(Function function, ValueId value, const std::optional<Tensor>& numbers, size_t run) {
+    if (!numbers) return value;
+    const View firsts{{blocks(), matrix_.shape[1]}, {matrix_.strides[0] * block_, matrix_.strides[1]}};
+    const bool is_uniform = numbers->type().elements() == 1;
+    return builder_.apply(function, {value, is_uniform ? builder_.constant(numbers->reshaped({}))
+                                                       : packed(*numbers, firsts, run)});
   }
 
   Builder& builder_;
   const kernel::Target& target_;
+  /// Its integer codes are signed, and are words of u32 if they have 4 bits.
   Encoding encoding_;
+  /// What was taken from each code to make it signed.
+  int middle_ = 0;
   View matrix_;
   int64_t block_;
 };
@@ -267,20 +207,20 @@ std::optional<View> large_matrix(const Graph& graph, const Command& command) {
 
 Graph keep_narrow_weights(Graph graph, const kernel::Target& target) {
   const Graph original = graph;
-  const EncodingFinder finder(original);
+  const Uses uses(original);
   Builder builder(graph);
+  const auto try_to_append = [&](const Command& command) {
+    const std::optional<View> matrix = large_matrix(original, command);
+    if (!matrix) return false;
+    std::optional<Encoding> encoding = find_encoding(original, uses, command.inputs[1]);
+    const int64_t block = encoding ? block_size(*encoding, *matrix) : 0;
+    if (!encoding || block < kLeastBlock) return false;
+    builder.set_sources(command.sources);
+    NarrowProduct(builder, target, *std::move(encoding), *matrix, block).append(command);
+    return true;
+  };
   for (Command& command : std::exchange(graph.commands, {})) {
-    const std::optional<View> matrix = large_matrix(graph, command);
-    std::optional<Encoding> encoding = matrix ? finder.find(command.inputs[1]) : std::nullopt;
-    const int64_t block = matrix && encoding ? block_of(encoding->scales, *matrix,
-                                                        block_of(encoding->zeros, *matrix, matrix->shape[0]))
-                                             : 0;
-    if (matrix && encoding && block >= kLeastBlock) {
-      builder.set_sources(command.sources);
-      NarrowProduct(builder, target, *std::move(encoding), *matrix, block).append(command);
-    } else {
-      graph.commands.push_back(std::move(command));
-    }
+    if (!try_to_append(command)) graph.commands.push_back(std::move(command));
   }
   return remove_dead(std::move(graph));
 }

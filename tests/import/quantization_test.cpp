@@ -266,7 +266,7 @@ TEST(Resize, InterpolatesEightBitIntegersToTheNearestAndRefusesWiderOnes) {
 }
 
 TEST(MicrosoftDomain, DoesNotLendItsNamesOrBorrowThem) {
-  EXPECT_THAT(one_node("float[2] x", "float", "com.microsoft.Gelu(x)").refusal(),
+  EXPECT_THAT(one_node("float[2] x", "float", "com.microsoft.Relu(x)").refusal(),
               HasSubstr(R"(not supported in domain "com.microsoft")"));
   EXPECT_THAT(one_node("float[2] x", "float", "QLinearAdd(x)").refusal(),
               HasSubstr("the operator is not supported"));

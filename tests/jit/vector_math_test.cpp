@@ -126,9 +126,10 @@ TEST_P(VectorMath, DISABLED_EveryFloatIsWithinTheBound) { expect_within_bound(1)
 
 TEST_P(VectorMath, EdgesAreWithinTheBound) {
   const Compiled function(GetParam().emit);
-  // The last four lie on either side of where exp overflows and where it reaches zero.
-  for (const float edge : {Limits::denorm_min(), Limits::min(), 1.0F, Limits::max(), 88.7228317F, 88.7228394F,
-                           103.972076F, 103.972084F}) {
+  // The fifth is the float that is nearest of all to a zero of the cosine. The last four lie on either side
+  // of where exp overflows and where it reaches zero.
+  for (const float edge : {Limits::denorm_min(), Limits::min(), 1.0F, Limits::max(), 0x1.f37c8ap+95F,
+                           88.7228317F, 88.7228394F, 103.972076F, 103.972084F}) {
     for (const float x : {edge, -edge}) {
       EXPECT_LE(ulp_error(function(x), GetParam().exact(x)), GetParam().ulp_bound) << x;
     }

@@ -19,7 +19,7 @@ WEIGHTS = np.random.default_rng(0).standard_normal((64, 96), np.float32)
 
 
 def save(path, graph, **initializers):
-    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]> g ' + graph)
+    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]> g ' + graph)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in initializers.items())
     onnx.save(model, path)
     return path

@@ -3,6 +3,8 @@
 Each runtime is used through its Python API, and is imported only here, so that its memory is its own.
 """
 
+import contextlib
+import itertools
 import json
 import re
 import sys
@@ -72,12 +74,16 @@ def main() -> None:
     run = load(path, int(threads))
     load_seconds = time.perf_counter() - start
     calls = []
-    for index, inputs in enumerate(job.calls(np.random.default_rng(int(seed)))):
-        start = time.perf_counter()
-        outputs = run(inputs)
-        calls.append(time.perf_counter() - start)
-        if samples and index % SAMPLE_STEP == 0:
-            np.save(Path(samples) / f"{runtime}.{index}.npy", outputs[job.compared_output])
+    script = job.calls(np.random.default_rng(int(seed)))
+    inputs = next(script)
+    with contextlib.suppress(StopIteration):
+        for index in itertools.count():
+            start = time.perf_counter()
+            outputs = run(inputs)
+            calls.append(time.perf_counter() - start)
+            if index % SAMPLE_STEP == 0:
+                np.save(Path(samples) / f"{runtime}.{index}.npy", outputs[job.compared_output])
+            inputs = script.send(outputs)
     figures = {
         "seconds": load_seconds + sum(calls),
         "p99_ms": 1000 * float(np.percentile(calls, 99)),

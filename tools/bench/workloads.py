@@ -1,22 +1,26 @@
 """The jobs: what an application does with a model whose sizes change from call to call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.catalog import MODEL_FOLDER
+from bench.outputs import Arrays
 
 Inputs = dict[str, NDArray[np.generic]]
+# Yields the inputs of each call, and is sent its outputs.
+Calls = Generator[Inputs, Arrays, None]
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
     model: str
-    calls: Callable[[np.random.Generator], Iterator[Inputs]]
+    calls: Callable[[np.random.Generator], Calls]
     original: "Job | None" = None  # The same job on the float model that this one is a quantized form of.
     compared_output: int = 0
     is_chaotic: bool = False  # Rounding changes its output beyond recognition, so only the shape is compared.
@@ -32,7 +36,7 @@ def tokens(random: np.random.Generator, lengths: NDArray[np.int64]) -> Inputs:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
 
 
-def texts(random: np.random.Generator) -> Iterator[Inputs]:
+def texts(random: np.random.Generator) -> Calls:
     """Short queries, and batches of passages that are padded to their own longest."""
     for _ in range(300):
         count, median = (1, 12) if random.random() < 0.6 else (int(random.integers(2, 13)), 70)
@@ -43,12 +47,12 @@ def image(random: np.random.Generator, *shape: int) -> Inputs:
     return {"x": random.random(shape, dtype=np.float32) * 2 - 1}
 
 
-def lines(random: np.random.Generator) -> Iterator[Inputs]:
+def lines(random: np.random.Generator) -> Calls:
     for _ in range(60):
         yield image(random, int(random.integers(1, 7)), 3, 48, int(random.integers(120, 701)))
 
 
-def pages(random: np.random.Generator) -> Iterator[Inputs]:
+def pages(random: np.random.Generator) -> Calls:
     """White pages with rows of dark marks. The detector needs sides that are multiples of 32."""
     for _ in range(30):
         height, width = (32 * random.integers(12, 36, 2)).tolist()
@@ -57,37 +61,53 @@ def pages(random: np.random.Generator) -> Iterator[Inputs]:
         yield {"x": np.where(ink, -1, 1).astype(np.float32)[None, None].repeat(3, 1)}
 
 
-def frames(random: np.random.Generator) -> Iterator[Inputs]:
+def frames(random: np.random.Generator) -> Calls:
     for _ in range(300):
         yield image(random, 1, int(random.integers(100, 601)), 40)
 
 
-def piper_sentences(random: np.random.Generator) -> Iterator[Inputs]:
+def piper_sentences(random: np.random.Generator) -> Calls:
     """The noise scales are 0, so that runtimes can be compared."""
     for length in random.integers(40, 301, 30):
         phonemes = random.integers(1, 100, (1, length))
         yield {"input": phonemes, "input_lengths": np.array([length]), "scales": np.array([0, 1, 0], "f4")}
 
 
-def kokoro_sentences(random: np.random.Generator) -> Iterator[Inputs]:
+def kokoro_sentences(random: np.random.Generator) -> Calls:
     style = random.normal(0, 0.15, (1, 256)).astype(np.float32)
     for length in random.integers(17, 65, 8):
         yield {"input_ids": random.integers(1, 150, (1, length)), "style": style, "speed": np.ones(1, "f4")}
 
 
-def photos(random: np.random.Generator) -> Iterator[Inputs]:
+def photos(random: np.random.Generator) -> Calls:
     for _ in range(200):
         yield {"x": random.random((3, 320, 320), dtype=np.float32)}
 
 
-def sound_chunks(random: np.random.Generator) -> Iterator[Inputs]:
+def sound_chunks(random: np.random.Generator) -> Calls:
     """Chunks of 32 ms with their context, at each of the two sample rates."""
     for rate, samples in 10_000 * [(16000, 576)] + 10_000 * [(8000, 288)]:
         sound, state = (random.normal(0, 0.1, shape).astype("f4") for shape in ((1, samples), (2, 1, 128)))
         yield {"input": sound, "state": state, "sr": np.array(rate)}
 
 
+def reply(random: np.random.Generator, has_positions: bool) -> Calls:
+    """A prompt and then 100 tokens for SmolLM2, with each present handed back as the past.
+
+    The tokens are drawn and not chosen, so that every runtime does the same work whatever its rounding.
+    """
+    names = [f"past_key_values.{layer}.{part}" for layer in range(30) for part in ("key", "value")]
+    cache: Arrays = [np.zeros((1, 3, 0, 64), np.float32) for _ in names]
+    for count in [int(random.integers(20, 60))] + 100 * [1]:
+        positions = np.arange(cache[0].shape[2] + count)[None]
+        inputs = {"input_ids": random.integers(200, 5000, (1, count)), "attention_mask": np.ones_like(positions)}
+        if has_positions:
+            inputs["position_ids"] = positions[:, -count:]
+        _, *cache = yield inputs | dict(zip(names, cache, strict=True))
+
+
 EMBEDDING = Job("embedding", "xenova_minilm", texts)
+GENERATING = Job("generating", "smollm2/model", partial(reply, has_positions=True))
 JOBS = [
     EMBEDDING,
     Job("embedding_int8", "xenova_minilm.quantized", texts, EMBEDDING),
@@ -99,4 +119,6 @@ JOBS = [
     # With random weights, scores are so close that rounding changes the order of the boxes.
     Job("detecting_objects", "ssdlite", photos, compared_output=1),
     Job("detecting_speech", "silero_vad", sound_chunks),
+    GENERATING,
+    Job("generating_4bit", "smollm2_q4/model", partial(reply, has_positions=False), GENERATING),
 ]

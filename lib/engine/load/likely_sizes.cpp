@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/load/decoder_sizes.h"
 #include "graph/open_sizes.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -101,7 +102,9 @@ class Guesser {
   }
 
   std::vector<Graph> run() {
-    for (size_t level = 0; level < height_of(batches_); ++level) climb(at_level(batches_, level), level == 0);
+    if (!has_hints_) try_as_decoder();
+    const size_t levels = graphs_.empty() ? height_of(batches_) : 0;
+    for (size_t level = 0; level < levels; ++level) climb(at_level(batches_, level), level == 0);
     if (!specialization_.empty()) {
       log::warn("{}", describe_specialization(specialization_));
     } else if (graphs_.empty()) {
@@ -138,6 +141,15 @@ class Guesser {
     return guess;
   }
 
+  void try_as_decoder() {
+    for (const int64_t head_size : kHeadSizes) {
+      const std::vector<SizeGuess> guesses = decoder_guesses(model_.inputs, options_, head_size);
+      if (guesses.empty() || !try_sizes(guesses.front())) continue;
+      for (const SizeGuess& guess : guesses) try_sizes(guess);
+      return;
+    }
+  }
+
   void climb(const Guess& batch, bool is_least_batch) {
     std::optional<Guess> first;
     for (size_t level = 0; level < height_of(others_); ++level) {
@@ -168,6 +180,11 @@ class Guesser {
       sizes[name] = rung.examples.at(batches_.contains(name) ? 0 : example);
       capacities[name] = rung.capacity;
     }
+    return try_sizes({sizes, capacities});
+  }
+
+  bool try_sizes(const SizeGuess& guess) {
+    const auto& [sizes, capacities] = guess;
     const auto [known, is_new] = tried_.try_emplace({sizes, capacities}, false);
     if (!is_new) return known->second;
     try {

@@ -55,6 +55,8 @@ Term attend(Node& node, Term queries, Term keys, Term values, const Masks& masks
   }
   if (masks.bias) scores = scores + attention.spread(widen(*masks.bias), "the attention bias");
   if (node.flag("unidirectional") && queries.length(2) != 1) {
+    if (!node.builder().is_made_equal(keys.length(2), masks.past + queries.length(2)))
+      fail("unidirectional attention needs as many new keys as queries");
     const Term last = attention.query_numbers() + number(node.builder(), masks.past);
     scores = select(attention.key_numbers() <= last, scores, -kInfinity);
   }
@@ -138,6 +140,7 @@ Outputs lower_multi_head_attention(Node& node) {
   Masks masks{node.optional_input(4), node.optional_input(5)};
   if (const std::optional<Term> past = node.optional_input(6)) {
     expect_rank(*past, 4, "past_key");
+    expect_rank(node.input(1), 3, "the keys that follow a past");
     masks.past = past->length(2);
     heads[1] = concat({*past, heads[1]}, 2);
     heads[2] = concat({node.input(7), heads[2]}, 2);
@@ -220,6 +223,14 @@ Term grouped_query_weights(Node& node, const GroupedAttention& attention, Term s
   return is_smooth ? softmax_with_sink(scores, scalar(scores, 0)) : guarded_softmax(scores);
 }
 
+/// A prompt counts on from the first of the given positions, and ignores the others.
+Term rotary_positions(std::optional<Term> given, Term starts, Term is_prompt, const Size& count) {
+  const Term steps = iota(*starts.builder, count);
+  if (!given) return unsqueeze(starts, 1) + steps;
+  expect_rank(*given, 2, "position_ids");
+  return select(is_prompt, slice(slice(*given, 0, 0, 1), 1, 0, 1) + steps, *given);
+}
+
 Outputs lower_group_query_attention(Node& node) {
   Tracer& tracer = node.builder();
   refuse_flags(node, {"qk_output", "kv_cache_bit_width", "sliding_window_cache"});
@@ -238,7 +249,7 @@ Outputs lower_group_query_attention(Node& node) {
   // Exporters may give the caches even where nothing is rotated.
   for (const size_t place : {7, 8}) node.optional_input(place);
   if (node.flag("do_rotary")) {
-    if (!positions) positions = unsqueeze(starts, 1) + iota(tracer, count);
+    positions = rotary_positions(positions, starts, is_prompt, count);
     const Term cosines = rows_at(node.input(7), *positions);
     const Term sines = rows_at(node.input(8), *positions);
     queries = rotate(queries, cosines, sines, interleaved);

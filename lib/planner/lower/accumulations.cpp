@@ -139,7 +139,7 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // one row.
   const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
   // One row uses each element of B once, so narrow weights are best decoded in registers.
-  const bool decodes = type.elements() == type.shape.back() && is_decoded(builder.flow, b);
+  const bool decodes = type.shape[type.rank() - 2] == 1 && is_decoded(builder.flow, b);
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
   return accumulate_products(

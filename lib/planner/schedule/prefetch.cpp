@@ -11,6 +11,8 @@ namespace {
 /// A stage must take at least this long for each byte that it prefetches. Otherwise memory cannot keep up,
 /// and the stall only moves into that stage.
 constexpr double kLeastCyclesPerByte = 0.08;
+/// At the speed of one core, this covers the latency of memory about twice.
+constexpr int64_t kBytesAhead = 4096;
 
 /// A contiguous range of a large argument. Each tile touches a different range.
 struct Stream {
@@ -20,7 +22,7 @@ struct Stream {
 };
 
 std::optional<Stream> stream_at(const Address& address, size_t stage, const Region& region,
-                                const Target& target) {
+                                int64_t least_bytes) {
   if (!address.buffer.is<ArgumentId>() || address.index.stride(region.axes.back().id) == 0)
     return std::nullopt;
   Stream stream{stage, address, 1};
@@ -31,45 +33,92 @@ std::optional<Stream> stream_at(const Address& address, size_t stage, const Regi
     stream.elements *= term.axis.extent;
   }
   const bool is_unbroken = address.index.max() - stream.start.index.max() + 1 == stream.elements;
-  const bool is_large =
-      region.tiles() * stream.elements * size_of(address.buffer.dtype) > 2 * target.l2_bytes;
+  const bool is_large = region.tiles() * stream.elements * size_of(address.buffer.dtype) > least_bytes;
   return is_unbroken && is_large ? std::optional(stream) : std::nullopt;
 }
 
 Affine points_of(const Nest& nest) { return flat_index(all_axes(nest)); }
 
-}  // namespace
-
-Prefetches plan_prefetches(const Region& region, const Target& target) {
-  if (region.axes.empty()) return {};
+/// A tile often alternates between stages that are bound by memory and stages that are bound by arithmetic.
+/// The longest stage of the second kind prefetches, as it goes, the data that the first kind will touch next.
+void prefetch_for_other_stages(const Region& region, const Target& target, Prefetches& prefetches) {
   std::map<Buffer, Stream> streams;
-  Prefetches prefetches;
+  size_t host = 0;
   double longest = 0;
   for (size_t stage = 0; stage < region.stages.size(); ++stage) {
     const auto* nest = std::get_if<Nest>(&region.stages[stage]);
     if (nest == nullptr) continue;
     bool waits = false;
     for_each_address(*nest, [&](const Address& address, bool /*written*/) {
-      if (const auto stream = stream_at(address, stage, region, target))
+      if (const auto stream = stream_at(address, stage, region, 2 * target.l2_bytes))
         waits |= streams.try_emplace(address.buffer, *stream).second;
     });
     const std::optional<Axis> lanes = lane_axis(*nest);
     if (waits || !lanes || points_of(*nest).stride(lanes->id) != 1 || nest->unroll > 1) continue;
     const double cycles = nest_cycles(*nest, lanes, target);
-    if (cycles > longest) prefetches.stage = stage;
+    if (cycles > longest) host = stage;
     longest = std::max(longest, cycles);
   }
-  if (longest == 0) return {};
-  const Affine points = points_of(std::get<Nest>(region.stages[prefetches.stage]));
+  if (longest == 0) return;
+  const Affine points = points_of(std::get<Nest>(region.stages[host]));
+  std::vector<Address> addresses;
   double bytes = 0;
   for (auto& [buffer, stream] : streams) {
     if (stream.elements != points.max() + 1) continue;
     bytes += static_cast<double>(stream.elements * size_of(buffer.dtype));
     Affine& index = stream.start.index;
-    if (stream.stage < prefetches.stage) index.add(index.stride(region.axes.back().id));
-    prefetches.addresses.push_back({buffer, index.add(points)});
+    if (stream.stage < host) index.add(index.stride(region.axes.back().id));
+    addresses.push_back({buffer, index.add(points)});
   }
-  return longest >= kLeastCyclesPerByte * bytes ? prefetches : Prefetches{};
+  if (longest >= kLeastCyclesPerByte * bytes) prefetches[host] = addresses;
+}
+
+/// The start of each argument of which the nest reads `elements` in each tile. The nest may be unrolled, so
+/// that no one load covers them all.
+void find_starts(const Nest& nest, const Region& region, int64_t elements, std::vector<Address>& starts) {
+  for_each_address(nest, [&](Address start, bool written) {
+    if (written || !start.buffer.is<ArgumentId>() ||
+        std::ranges::count(starts, start.buffer, &Address::buffer) > 0)
+      return;
+    for (const Axis axis : all_axes(nest)) start.index = start.index.substituted(axis.id, Affine());
+    const bool is_bound = std::ranges::any_of(start.index.terms(), is_bound_axis, &Affine::Term::axis);
+    if (!is_bound && start.index.stride(region.axes.back().id) == elements) starts.push_back(start);
+  });
+}
+
+/// A product with one row decodes its weights as they arrive, which keeps too few loads in flight for the
+/// hardware prefetcher. So it prefetches its own codes, and the scales that a later stage reads for its sums.
+std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
+  const auto* product = std::get_if<Nest>(&region.stages[stage]);
+  if (product == nullptr || !product->reduction || !product->reduction->sums_products ||
+      product->reduction->across_lanes)
+    return {};
+  std::vector<Address> addresses;
+  for_each_address(*product, [&](Address address, bool written) {
+    if (written || !stream_at(address, stage, region, 0)) return;
+    address.index.add(kBytesAhead / size_of(address.buffer.dtype));
+    addresses.push_back(address);
+  });
+  if (addresses.empty()) return {};
+  const Affine results = flat_index(product->loops);
+  std::vector<Address> scales;
+  for (const Stage& later : std::span(region.stages).subspan(stage + 1)) {
+    if (const auto* nest = std::get_if<Nest>(&later)) find_starts(*nest, region, results.max() + 1, scales);
+  }
+  for (Address& start : scales) addresses.push_back({start.buffer, start.index.add(results)});
+  return addresses;
+}
+
+}  // namespace
+
+Prefetches plan_prefetches(const Region& region, const Target& target) {
+  Prefetches prefetches(region.stages.size());
+  if (region.axes.empty()) return prefetches;
+  for (size_t stage = 0; stage < prefetches.size(); ++stage)
+    prefetches[stage] = ahead_of_weights(region, stage);
+  if (std::ranges::all_of(prefetches, &std::vector<Address>::empty))
+    prefetch_for_other_stages(region, target, prefetches);
+  return prefetches;
 }
 
 }  // namespace fg::planner

@@ -65,7 +65,10 @@ Stage make_accumulation(Evaluator& evaluator, NodeId id, const Node& node, const
   Nest nest{.loops = local_axes(std::span(domain).first(1)), .limits = std::move(limits)};
   nest.stores.push_back({result, evaluator.term(node, domain[0], point)});
   nest.expressions = std::move(evaluator.expressions());
-  nest.reduction = {.reducer = accumulation.reducer, .axes = local_axes(point), .resumes = resumes};
+  nest.reduction = {.reducer = accumulation.reducer,
+                    .axes = local_axes(point),
+                    .resumes = resumes,
+                    .sums_products = node.operands.size() == 2};
   return nest;
 }
 
