@@ -25,7 +25,9 @@ def optimized_model(source: str) -> Path:
         with tempfile.TemporaryDirectory() as folder:
             builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-i", source, "-o", folder]
             options = ["-c", folder, "-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false"]
-            subprocess.run([*builder, *options], check=True, stdout=subprocess.DEVNULL)
+            built = subprocess.run([*builder, *options], capture_output=True, text=True)
+            if built.returncode != 0:
+                sys.exit(built.stderr)
             fuse_graph.optimize(Path(folder) / "model.onnx", path)
     return path
 

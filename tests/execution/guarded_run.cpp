@@ -6,10 +6,10 @@
 #include <cstring>
 #include <deque>
 
-#include "graph/open_sizes.h"
-#include "support/error.h"
 #include "engine/run_arguments.h"
+#include "graph/open_sizes.h"
 #include "runtime/run_program.h"
+#include "support/error.h"
 
 namespace fg::test {
 namespace {
@@ -85,7 +85,8 @@ void run_step(const Program& program, const Step& step, const runtime::Executor&
   for (const int64_t tiles : std::span(code.phase_tiles, code.phase_count)) {
     for (int64_t tile = first + tiles; tile-- > first;) {
       std::ranges::fill(scratch.bytes(), std::byte{kNanByte});
-      function(pointers.data(), scratch.bytes().data(), executor.gemms(step.kernel.value()), tile, tile + 1, &fault);
+      function(pointers.data(), scratch.bytes().data(), executor.gemms(step.kernel.value()), tile, tile + 1,
+               &fault);
     }
     first += tiles;
   }
@@ -114,10 +115,12 @@ std::vector<Tensor> guarded_run(const engine::Executable& executable, std::span<
   const fg_program& table = executable.executor().program();
   auto call = [&](const fg_step& step, void* const* buffers) {
     std::vector<std::byte*> homes;
-    for (void* buffer : std::span(buffers, step.buffer_count)) homes.push_back(static_cast<std::byte*>(buffer));
+    for (void* buffer : std::span(buffers, step.buffer_count))
+      homes.push_back(static_cast<std::byte*>(buffer));
     run_step(program, program.steps[&step - table.steps], executable.executor(), homes, guard);
   };
-  const auto call_kernel = [](const fg_runner* runner, const fg_step* step, void* const* buffers) -> const char* {
+  const auto call_kernel = [](const fg_runner* runner, const fg_step* step,
+                              void* const* buffers) -> const char* {
     (*static_cast<decltype(call)*>(runner->context))(*step, buffers);
     return nullptr;
   };

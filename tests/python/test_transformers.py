@@ -52,7 +52,9 @@ def test_a_decoder_is_compiled_ahead_and_agrees_with_attention_over_the_whole_te
         for a, b in (np.split(queries, 2, 3), np.split(keys, 2, 3))
     )
     age = np.arange(70)[:, None] - np.arange(70)
-    want = attend(queries, keys.repeat(2, 1), values.repeat(2, 1), np.where((age >= 0) & (age < 9), 0, -np.inf))
+    want = attend(
+        queries, keys.repeat(2, 1), values.repeat(2, 1), np.where((age >= 0) & (age < 9), 0, -np.inf)
+    )
 
     model, cache = fuse_graph.load(tmp_path / "model.fb"), [np.zeros((1, 2, 0, 16), "f4")] * 2
     log()
@@ -124,7 +126,9 @@ def test_blocked_weights_stay_small_in_the_file(tmp_path, rows, bits, has_zeros)
     random = np.random.default_rng(bits)
     codes, zeros = random.integers(0, 2**bits, (300, 8, 64)), random.integers(0, 2**bits, (300, 8))
     scales, x = draw(300, 8) / 2**bits, draw(rows, 512)
-    source = save(tmp_path / "model.onnx", graph, codes=packed(codes, bits), scales=scales, zeros=packed(zeros, bits))
+    source = save(
+        tmp_path / "model.onnx", graph, codes=packed(codes, bits), scales=scales, zeros=packed(zeros, bits)
+    )
     fuse_graph.optimize(source, tmp_path / "model.fb")
     weights = (codes - (zeros[..., None] if has_zeros else 2 ** (bits - 1))) * scales[..., None]
     (y,) = fuse_graph.load(tmp_path / "model.fb").run({"x": x})
@@ -145,7 +149,9 @@ def test_a_table_of_four_bits_is_gathered_and_kept_in_an_open_file(tmp_path):
     graph = """(int64[n] ids) => (float[n, 64] y) {
         y = com.microsoft.GatherBlockQuantized<block_size = 32>(table, ids, scales) }"""
     table, scales = (draw(100, 64) * 16 - 0.5).round().astype(int), draw(100, 2)
-    fuse_graph.optimize(with_int4(save(tmp_path / "model.onnx", graph, scales=scales), table), tmp_path / "model.fb")
+    fuse_graph.optimize(
+        with_int4(save(tmp_path / "model.onnx", graph, scales=scales), table), tmp_path / "model.fb"
+    )
     model = fuse_graph.load(tmp_path / "model.fb")
     for ids in (np.array([3, -1]), np.arange(5000) % 100):
         np.testing.assert_allclose(model.run({"ids": ids})[0], (table * scales.repeat(32, 1))[ids], rtol=1e-6)

@@ -52,8 +52,8 @@ constexpr auto kReverseBuffers =
 constexpr auto kScaleBuffers =
     std::to_array<fg_location>({{FG_SPACE_ARENA}, {FG_SPACE_CONSTANT, 0, sizeof(float)}, {FG_SPACE_OUTPUT}});
 constexpr std::array<const char*, 2> kFaults = {"the first fault", "the second fault"};
-constexpr auto kSteps =
-    std::to_array<fg_step>({{0, 3, kReverseBuffers.data()}, {1, 3, kScaleBuffers.data(), kFaults.size(), kFaults.data()}});
+constexpr auto kSteps = std::to_array<fg_step>(
+    {{0, 3, kReverseBuffers.data()}, {1, 3, kScaleBuffers.data(), kFaults.size(), kFaults.data()}});
 
 /// Reverses the input and triples it.
 fg_program reverse_and_triple() {
@@ -67,7 +67,8 @@ fg_program reverse_and_triple() {
           .step_count = kSteps.size(),
           .steps = kSteps.data(),
           .arena_bytes = 2 * kBytes,
-          .scratch_bytes = sizeof(float), .most_buffers = 3};
+          .scratch_bytes = sizeof(float),
+          .most_buffers = 3};
 }
 
 class ExecutorTest : public testing::Test {

@@ -23,7 +23,18 @@ from bench.catalog import MODEL_FOLDER
 # RapidOCR publishes PaddleOCR's PP-OCRv4 models as ONNX, inside its own wheel.
 OCR_PACKAGE = "rapidocr-onnxruntime==1.4.4"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-OPTIMUM_PACKAGES = ["certifi==2026.10.19.post1", "charset-normalizer==3.5.3", "huggingface-hub==0.36.2", "idna==3.22", "optimum==2.3.1", "optimum-onnx==0.1.0", "requests==2.34.2", "tokenizers==0.22.2", "transformers==4.57.6", "urllib3==2.8.1"]
+OPTIMUM_PACKAGES = [
+    "certifi==2026.10.19.post1",
+    "charset-normalizer==3.5.3",
+    "huggingface-hub==0.36.2",
+    "idna==3.22",
+    "optimum==2.3.1",
+    "optimum-onnx==0.1.0",
+    "requests==2.34.2",
+    "tokenizers==0.22.2",
+    "transformers==4.57.6",
+    "urllib3==2.8.1",
+]
 
 
 def from_hub(repository: str, name: str, path: Path) -> None:
@@ -73,14 +84,25 @@ def smollm2(path: Path) -> None:
         install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, *OPTIMUM_PACKAGES]
         subprocess.run([sys.executable, *install], check=True)
         export = ["-m", "optimum.exporters.onnx", "--model", SMOLLM2, "--task", "text-generation-with-past"]
-        subprocess.run([sys.executable, *export, path.parent], check=True, env=os.environ | {"PYTHONPATH": folder})
+        subprocess.run(
+            [sys.executable, *export, path.parent], check=True, env=os.environ | {"PYTHONPATH": folder}
+        )
 
 
 def smollm2_in_4_bits(path: Path) -> None:
     """ONNX Runtime's own builder writes the form in which most language models are published."""
     source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"])
     with tempfile.TemporaryDirectory() as folder:
-        builder = ["-m", "onnxruntime_genai.models.builder", "-i", source, "-o", str(path.parent), "-c", folder]
+        builder = [
+            "-m",
+            "onnxruntime_genai.models.builder",
+            "-i",
+            source,
+            "-o",
+            str(path.parent),
+            "-c",
+            folder,
+        ]
         options = ["-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false"]
         subprocess.run([sys.executable, *builder, *options], check=True)
 

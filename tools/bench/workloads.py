@@ -100,7 +100,10 @@ def reply(random: np.random.Generator, has_positions: bool) -> Calls:
     cache: Arrays = [np.zeros((1, 3, 0, 64), np.float32) for _ in names]
     for count in [int(random.integers(20, 60))] + 100 * [1]:
         positions = np.arange(cache[0].shape[2] + count)[None]
-        inputs = {"input_ids": random.integers(200, 5000, (1, count)), "attention_mask": np.ones_like(positions)}
+        inputs = {
+            "input_ids": random.integers(200, 5000, (1, count)),
+            "attention_mask": np.ones_like(positions),
+        }
         if has_positions:
             inputs["position_ids"] = positions[:, -count:]
         _, *cache = yield inputs | dict(zip(names, cache, strict=True))

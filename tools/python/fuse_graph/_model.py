@@ -38,7 +38,11 @@ class Model:
         self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], outputs: Sequence[str] | None = None, *, seed: int | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        outputs: Sequence[str] | None = None,
+        *,
+        seed: int | None = None,
     ) -> list[NDArray[Any]]:
         """Returns new arrays for the named outputs, or for all in the model's order.
 
