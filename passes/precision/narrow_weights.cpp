@@ -51,8 +51,9 @@ std::optional<int> make_signed(Encoding& encoding, int bits) {
   }
   const int middle = encoding.codes.type().dtype == DType::I8 ? 0 : 1 << (bits - 1);
   std::optional<Tensor> codes = centred(encoding.codes, middle, bits);
-  if (codes) encoding.codes = *std::move(codes);
-  return codes ? std::optional(middle) : std::nullopt;
+  if (!codes) return std::nullopt;
+  encoding.codes = *std::move(codes);
+  return middle;
 }
 
 /// Each word holds the codes of eight rows, the first in its low bits. The words are in the order of the

@@ -63,8 +63,9 @@ def suppress(boxes, scores, limit, threshold, least):
 
 
 def test_non_max_suppression_with_settings_from_the_data(tmp_path):
-    graph = """(float[1, n, 4] boxes, float[1, 3, n] scores, int64[1] limit, float[1] least) => (int64[m, 3] y)
-        <float[1] overlap = {0.25}> { y = NonMaxSuppression(boxes, scores, limit, overlap, least) }"""
+    graph = """(float[1, n, 4] boxes, float[1, 3, n] scores, int64[1] limit, float[1] least)
+        => (int64[m, 3] y) <float[1] overlap = {0.25}> {
+        y = NonMaxSuppression(boxes, scores, limit, overlap, least) }"""
     model = loaded(tmp_path, graph)
     for count, limit, least in ((60, 100, -1), (60, 4, 0.1), (60, 100, 2), (1, 5, -1), (60, 0, -1)):
         corners = draw(count, 2)

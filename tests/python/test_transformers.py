@@ -93,8 +93,8 @@ def test_a_fused_bert_layer(tmp_path):
 
 def test_multi_head_attention_continues_its_past(tmp_path):
     graph = """(float[1, s, 8] x, float[1, 2, p, 4] past) => (float[1, s, 8] y, float[1, 2, t, 4] present) {
-        y, present = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(x, x, x, , , , past, past)
-    }"""
+        y, present = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(
+            x, x, x, , , , past, past) }"""
     x = 4 * draw(1, 7, 8)
     y, present = run(tmp_path, graph, {"x": x[:, 4:], "past": heads(x[:, :4], 2)})
     want = attend(*[heads(x, 2)] * 3, np.triu(np.full((7, 7), -np.inf), 1))
@@ -105,7 +105,8 @@ def test_multi_head_attention_continues_its_past(tmp_path):
 def test_fused_products_apply_their_flags_and_activations(tmp_path):
     graph = """(float[3, 4] a, float[3, 2] b) => (float[4, 2] scaled, float[4, 2] leaky) {
         scaled = com.microsoft.FusedMatMul<transA = 1, alpha = 0.5>(a, b)
-        leaky = com.microsoft.FusedGemm<transA = 1, activation = "LeakyRelu", activation_alpha = 0.25>(a, b) }"""
+        leaky = com.microsoft.FusedGemm<transA = 1, activation = "LeakyRelu", activation_alpha = 0.25>(a, b)
+    }"""
     a, b = draw(3, 4), draw(3, 2)
     want = [a.T @ b / 2, np.maximum(a.T @ b, a.T @ b / 4)]
     np.testing.assert_allclose(run(tmp_path, graph, {"a": a, "b": b}), want, atol=1e-6)

@@ -36,8 +36,8 @@ int64_t scaled_number(int64_t size, double scale) {
 
 Size scaled_size(Term x, int64_t axis, double scale) {
   constexpr int64_t kMostTried = 1 << 20;
+  if (scale == 1) return x.length(axis);
   const Size size = x.length(axis);
-  if (scale == 1) return size;
   const auto [numerator, denominator] = as_fraction(scale);
   if (size.as_constant() || numerator != std::trunc(numerator) || numerator > 1024)
     return scaled_number(x.size(axis), scale);
