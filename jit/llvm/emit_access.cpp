@@ -213,13 +213,14 @@ void emit_store(EmitContext& context, const Block& block, Steps values) {
   Accessor(context, block).store(values);
 }
 
-void emit_prefetch(EmitContext& context, const Block& block) {
+void emit_prefetch(EmitContext& context, const Block& block, bool into_first_level) {
   IRBuilderBase& builder = context.builder();
   for (int64_t byte = 0; byte < block.active * size_of(block.dtype); byte += kernel::kCacheLine) {
     Value* line = builder.CreateConstGEP1_64(builder.getInt8Ty(), block.pointer, byte);
-    builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {line->getType()},
-                            {line, /*writes=*/builder.getInt32(0), /*locality=*/builder.getInt32(2),
-                             /*data=*/builder.getInt32(1)});
+    builder.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {line->getType()},
+        {line, /*writes=*/builder.getInt32(0), /*locality=*/builder.getInt32(into_first_level ? 3 : 2),
+         /*data=*/builder.getInt32(1)});
   }
 }
 

@@ -27,7 +27,7 @@ struct Block {
 Steps emit_load(EmitContext& context, const Block& block);
 void emit_store(EmitContext& context, const Block& block, Steps values);
 /// Prefetches a contiguous block into the second-level cache.
-void emit_prefetch(EmitContext& context, const Block& block);
+void emit_prefetch(EmitContext& context, const Block& block, bool into_first_level);
 /// Loads from a vector of `offsets` past the block's first step.
 llvm::Value* emit_gather(EmitContext& context, const Block& block, llvm::Value* offsets);
 

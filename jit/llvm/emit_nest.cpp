@@ -36,7 +36,9 @@ class NestEmitter {
       if (depths_[id] == depth) values_[id] = evaluate(nest_.expressions[id]);
     }
     for (const kernel::Address& address : prefetches_) {
-      if (depth_of(address) == depth) emit_prefetch(context_, block_at(address));
+      // A product prefetches what it will itself read in a moment.
+      if (depth_of(address) == depth)
+        emit_prefetch(context_, block_at(address), nest_.reduction && nest_.reduction->sums_products);
     }
     if (nest_.reduction && depth == nest_.loops.size()) {
       emit_reduction();

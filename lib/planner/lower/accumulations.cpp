@@ -67,13 +67,18 @@ NodeId swap_last_axes(DataflowBuilder& builder, NodeId matrix) {
   return builder.copy(matrix, view);
 }
 
-/// Whether the node is computed element by element from a conversion to f32.
-bool is_decoded(const Dataflow& flow, NodeId id) {
-  while (!flow[id].is(Function::Cast)) {
-    if (flow[id].operands.empty() || flow[id].as<Accumulation>() != nullptr) return false;
-    id = flow[id].operands.front().node;
+/// Whether the node is f32, and is computed element by element from a conversion, or is one matrix that only
+/// rearranges an argument.
+bool is_streamed(const Dataflow& flow, NodeId id) {
+  const TensorType& type = flow[id].type;
+  if (type.dtype != DType::F32) return false;
+  bool is_view = type.elements() == type.shape.end()[-2] * type.shape.back();
+  for (; !flow[id].is(Function::Cast); id = flow[id].operands.front().node) {
+    if (flow[id].operands.empty()) return is_view;
+    if (flow[id].as<Accumulation>() != nullptr) return false;
+    is_view &= flow[id].is_view();
   }
-  return flow[id].type.dtype == DType::F32;
+  return true;
 }
 
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the
@@ -138,12 +143,16 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
   // one row.
   const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
-  // One row uses each element of B once, so narrow weights are best decoded in registers.
-  const bool decodes = type.shape[type.rank() - 2] == 1 && is_decoded(builder.flow, b);
+  // If each element of B is used once, a GEMM has nothing to reuse. A loop can prefetch B, and decode it in
+  // registers.
+  const Shape b_shape = builder.type(b).shape;
+  const bool streams =
+      type.elements() == element_count({b_shape.begin(), b_shape.end() - 2}) * b_shape.back() &&
+      is_streamed(builder.flow, b);
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
   return accumulate_products(
-      builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !decodes}, type, target);
+      builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !streams}, type, target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,

@@ -86,8 +86,8 @@ void find_starts(const Nest& nest, const Region& region, int64_t elements, std::
   });
 }
 
-/// A product with one row decodes its weights as they arrive, which keeps too few loads in flight for the
-/// hardware prefetcher. So it prefetches its own codes, and the scales that a later stage reads for its sums.
+/// A product with one row keeps too few loads in flight for the hardware prefetcher, above all if it decodes
+/// its weights. So it prefetches those, and the scales that a later stage reads for its sums.
 std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
   const auto* product = std::get_if<Nest>(&region.stages[stage]);
   if (product == nullptr || !product->reduction || !product->reduction->sums_products ||
