@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import onnx
 import torch
 from huggingface_hub import hf_hub_download, snapshot_download
 from torch import Tensor, nn
@@ -105,6 +106,17 @@ def smollm2_in_4_bits(path: Path) -> None:
         ]
         options = ["-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false"]
         subprocess.run([sys.executable, *builder, *options], check=True)
+    write_exact_form(path)
+
+
+def write_exact_form(path: Path) -> None:
+    """The copy shares the model's weights, but does not let ONNX Runtime round activations to 8 bits."""
+    model = onnx.load(path, load_external_data=False)
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.name == "accuracy_level":
+                attribute.i = 0
+    onnx.save(model, path.with_stem("exact"))
 
 
 MAKERS: dict[str, Callable[[Path], None]] = {

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +65,8 @@ def samples(runtime: str, folder: Path) -> Arrays:
 
 
 def compare_samples(job: Job, folder: Path, threads: int) -> None:
+    if job.exact_model:
+        run_process(REFERENCE, replace(job, model=job.exact_model), folder, threads, TIMED_SEED)
     own, wanted = samples(program.NAME, folder), samples(REFERENCE, folder)
     if job.original:
         run_process(REFERENCE, job.original, folder, threads, TIMED_SEED)
@@ -109,7 +111,7 @@ def row_of(result: Result) -> list[str]:
         result.job.name,
         " / ".join(f"{each.seconds:.2f}" for each in figures),
         f"{result.ratio:.2f}x",
-        " / ".join(f"{each.p99_ms:.3g}" for each in figures),
+        " / ".join(f"{each.p99_ms:.{0 if each.p99_ms >= 10 else 2}f}" for each in figures),
         " / ".join(f"{each.peak_mb:.0f}" for each in figures),
         f"{result.optimize_seconds:.1f}",
         f"{result.first.seconds:.2f}",
@@ -127,8 +129,11 @@ def main() -> None:
     catalog.export_missing(model for model in catalog.MODELS if model.name in [job.model for job in jobs])
     if missing := [job.model for job in jobs if not job.path.exists()]:
         subprocess.run([sys.executable, "-m", "bench.job_models", *missing], check=True)
+    results = []
     try:
-        results = [measure(job, arguments.threads, arguments.rounds) for job in jobs]
+        for job in jobs:
+            results.append(measure(job, arguments.threads, arguments.rounds))
+            print(*row_of(results[-1]), sep=" | ", file=sys.stderr)
     except RunError as fault:
         sys.exit(str(fault))
     print(f"{describe_cpu()}; threads: {arguments.threads}. Figures are for {' / '.join(LOADERS)}.\n")

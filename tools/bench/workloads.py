@@ -22,6 +22,7 @@ class Job:
     model: str
     calls: Callable[[np.random.Generator], Calls]
     original: "Job | None" = None  # The same job on the float model that this one is a quantized form of.
+    exact_model: str | None = None  # A form of the model for which ONNX Runtime does not round activations.
     compared_output: int = 0
     is_chaotic: bool = False  # Rounding changes its output beyond recognition, so only the shape is compared.
 
@@ -91,12 +92,14 @@ def sound_chunks(random: np.random.Generator) -> Calls:
         yield {"input": sound, "state": state, "sr": np.array(rate)}
 
 
-def reply(random: np.random.Generator, has_positions: bool) -> Calls:
+def reply(random: np.random.Generator, from_optimum: bool) -> Calls:
     """A prompt and then 100 tokens for SmolLM2, with each present handed back as the past.
 
     The tokens are drawn and not chosen, so that every runtime does the same work whatever its rounding.
     """
     names = [f"past_key_values.{layer}.{part}" for layer in range(30) for part in ("key", "value")]
+    if not from_optimum:  # ONNX Runtime's builder gives all the keys, and then all the values.
+        names = names[::2] + names[1::2]
     cache: Arrays = [np.zeros((1, 3, 0, 64), np.float32) for _ in names]
     for count in [int(random.integers(20, 60))] + 100 * [1]:
         positions = np.arange(cache[0].shape[2] + count)[None]
@@ -104,13 +107,12 @@ def reply(random: np.random.Generator, has_positions: bool) -> Calls:
             "input_ids": random.integers(200, 5000, (1, count)),
             "attention_mask": np.ones_like(positions),
         }
-        if has_positions:
+        if from_optimum:
             inputs["position_ids"] = positions[:, -count:]
         _, *cache = yield inputs | dict(zip(names, cache, strict=True))
 
 
 EMBEDDING = Job("embedding", "xenova_minilm", texts)
-GENERATING = Job("generating", "smollm2/model", partial(reply, has_positions=True))
 JOBS = [
     EMBEDDING,
     Job("embedding_int8", "xenova_minilm.quantized", texts, EMBEDDING),
@@ -122,6 +124,11 @@ JOBS = [
     # With random weights, scores are so close that rounding changes the order of the boxes.
     Job("detecting_objects", "ssdlite", photos, compared_output=1),
     Job("detecting_speech", "silero_vad", sound_chunks),
-    GENERATING,
-    Job("generating_4bit", "smollm2_q4/model", partial(reply, has_positions=False), GENERATING),
+    Job("generating", "smollm2/model", partial(reply, from_optimum=True)),
+    Job(
+        "generating_4bit",
+        "smollm2_q4/model",
+        partial(reply, from_optimum=False),
+        exact_model="smollm2_q4/exact",
+    ),
 ]
