@@ -81,6 +81,8 @@ Tensor matmul_in(const Tensor& a, const Tensor& b, const TensorType& type) {
 template <typename Lane>
 void add_tap(const Lane* pixel, const Lane* weights, Lane* sums, int64_t groups, int64_t depth,
              int64_t filters) {
+  // With no channels, the operands have no addresses.
+  if (depth == 0) return;
   const int64_t width = filters / groups;
   for (int64_t group = 0; group < groups; ++group) {
     add_multiples(pixel + group * depth, depth, weights + group * width, filters, width,
