@@ -116,6 +116,25 @@ def test_a_carried_value_may_grow_past_any_guess(tmp_path):
         np.testing.assert_array_equal(y, np.concatenate([x, *(x + np.float32(i) for i in range(count))]))
 
 
+def test_a_list_that_starts_empty_takes_entries_whose_sizes_come_from_the_data(tmp_path):
+    graph = """(float[300] x, int64[n] cuts, int64 count) => (float[m, 300] y)
+        <bool yes = {1}, int64[1] zero = {0}, int64[1] end = {300}> {
+        y = Loop<body = b (int64 i, bool going, float[k, 300] all) => (bool on, float[l, 300] longer) {
+            index = Unsqueeze(i, zero)
+            cut = Gather(cuts, index)
+            head = Slice(x, zero, cut)
+            tail = Slice(x, cut, end)
+            turned = Concat<axis = 0>(tail, head)
+            whole = Slice(turned, zero, end)
+            row = Unsqueeze(whole, zero)
+            longer = Concat<axis = 0>(all, row)
+            on = Identity(going) }>(count, yes, empty) }"""
+    source = save(tmp_path / "model.onnx", graph, empty=np.zeros((0, 300), "f4"))
+    x, cuts = draw(300), np.arange(0, 300, 3)
+    (y,) = fuse_graph.load(source).run({"x": x, "cuts": cuts, "count": np.array(len(cuts))})
+    np.testing.assert_array_equal(y, [np.roll(x, -cut) for cut in cuts])
+
+
 def test_a_recurrent_layer_has_as_many_kernels_at_any_length(tmp_path):
     graph = "(float[t, 1, 4] x) => (float[t, 1, 1, 8] y) { y = RNN<hidden_size = 8>(x, w, r) }"
     w, r = draw(1, 8, 4), draw(1, 8, 8)
