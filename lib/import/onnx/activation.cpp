@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "import/formulas.h"
+#include "import/onnx/convolution.h"
 #include "import/onnx/operators.h"
 
 namespace fg::importer::onnx {
@@ -72,9 +73,7 @@ Term lower_gelu(Node& node, Term x) {
 
 template <bool kByTanh>
 Term lower_biased_gelu(Node& node, Term x) {
-  const std::optional<Term> bias = node.optional_input(1);
-  if (bias) expect_shape(*bias, {x.size(-1)}, "the bias");
-  return gelu(bias ? x + *bias : x, kByTanh);
+  return gelu(add_bias(node, 1, x), kByTanh);
 }
 
 Term lower_quick_gelu(Node& node, Term x) { return x * sigmoid(x * node.real("alpha", 1.702F)); }

@@ -1,6 +1,7 @@
 // ONNX Runtime's operators on weights that have a scale for each block.
 #include <bit>
 
+#include "import/onnx/convolution.h"
 #include "import/onnx/matrix.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
@@ -60,9 +61,7 @@ Outputs lower_matmul_nbits(Node& node) {
   const Term b = slice(reshape(reals, {columns, blocks * block}), 1, 0, depth);
 
   const Term y = drop_vector_axes(matmul(as_left_matrix(a), b, {.transpose_b = true}), a, b);
-  const std::optional<Term> bias = node.optional_input(5);
-  if (bias) expect_shape(*bias, {columns}, "the bias");
-  return {bias ? y + *bias : y};
+  return {add_bias(node, 5, y)};
 }
 
 /// A table of codes. It stays packed along its last axis where it can, so that only the rows that are picked

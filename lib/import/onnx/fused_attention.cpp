@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/formulas.h"
+#include "import/onnx/convolution.h"
 #include "import/onnx/heads.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
@@ -91,16 +92,11 @@ Outputs attend_to_self(Node& node, Term projected, std::optional<Term> past, Mas
   return outputs;
 }
 
-Term add_bias(Term x, std::optional<Term> bias) {
-  if (bias) expect_shape(*bias, {x.size(-1)}, "the bias");
-  return bias ? x + *bias : x;
-}
-
 Outputs lower_attention(Node& node) {
   expect_rank(node.input(0), 3, "the input");
   expect_rank(node.input(1), 2, "the weights");
   node.ignore("rotary_embedding_dim");
-  const Term projected = add_bias(matmul(node.input(0), node.input(1)), node.optional_input(2));
+  const Term projected = add_bias(node, 2, matmul(node.input(0), node.input(1)));
   return attend_to_self(node, projected, node.optional_input(4),
                         {node.optional_input(3), node.optional_input(5)});
 }
@@ -119,7 +115,8 @@ Outputs lower_quantized_attention(Node& node) {
   const Term x_scale = as_scalar(read_scale(node, 3, "the input"), "the scale of the input");
   const Term scale =
       x_scale * per_axis(read_scale(node, 4, "the weights"), weights, 1, "the scale of the weights");
-  const Term projected = add_bias(cast(sums, scale.dtype()) * scale, node.input(2));
+  if (!node.has_input(2)) fail("input 2 is missing");
+  const Term projected = add_bias(node, 2, cast(sums, scale.dtype()) * scale);
   return attend_to_self(node, projected, node.optional_input(8), {node.optional_input(5)});
 }
 
