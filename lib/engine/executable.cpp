@@ -50,15 +50,17 @@ Executable::Executable(Program program, const CompileOptions& options,
   warn_of_widening(program_.kernels, gemm_level(options));
 }
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, int64_t seed) const {
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, int64_t seed,
+                                    std::span<void* const> kept) const {
   std::vector<Tensor> outputs;
-  run_into(inputs, outputs, {.poll = is_interruptible() ? poll_interrupt : nullptr}, seed);
+  run_into(inputs, outputs, {.poll = is_interruptible() ? poll_interrupt : nullptr}, seed, kept);
   return outputs;
 }
 
 void Executable::run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-                          const runtime::Observer& observer, int64_t seed) const {
-  RunArguments arguments(program_, inputs, outputs, seed);
+                          const runtime::Observer& observer, int64_t seed,
+                          std::span<void* const> kept) const {
+  RunArguments arguments(program_, inputs, outputs, seed, kept);
   if (const char* fault = executor_.run(arguments.inputs(), arguments.outputs(), observer, arguments.sizes()))
     throw Error(fault);
 }

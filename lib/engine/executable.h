@@ -27,13 +27,15 @@ class Executable {
 
   /// The inputs must have the graph's order and types. If a gather or scatter meets an index that is out of
   /// range, this throws an Error that names the node. It throws UnmetSizes if a size from the data does not
-  /// suit the graph.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, int64_t seed = 0) const;
+  /// suit the graph. `kept` is as for RunArguments.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, int64_t seed = 0,
+                          std::span<void* const> kept = {}) const;
 
   /// Overwrites the outputs of an earlier run, if there are any. They must share their memory with no other
   /// tensor.
   void run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-                const runtime::Observer& observer = {}, int64_t seed = 0) const;
+                const runtime::Observer& observer = {}, int64_t seed = 0,
+                std::span<void* const> kept = {}) const;
 
   const runtime::Executor& executor() const { return executor_; }
 

@@ -33,8 +33,8 @@ ProgramTable::ProgramTable(const Program& program, runtime::GemmLevel level,
   }
   for (size_t index = 0; index < program.steps.size(); ++index) add_step(program, index);
   collect_constants(program);
-  padded_inputs_ = padded_ports(program, program.graph.inputs);
-  padded_outputs_ = padded_ports(program, program.graph.outputs);
+  padded_inputs_ = padded_ports(program.graph, program.graph.inputs, program.padded_inputs);
+  padded_outputs_ = padded_ports(program.graph, program.graph.outputs, program.padded_outputs);
   table_ = {.input_count = program.graph.inputs.size(),
             .output_count = program.graph.outputs.size(),
             .constant_count = constant_addresses_.size(),
@@ -54,13 +54,13 @@ ProgramTable::ProgramTable(const Program& program, runtime::GemmLevel level,
             .padded_outputs = padded_outputs_.data()};
 }
 
-std::vector<fg_padded_port> ProgramTable::padded_ports(const Program& program, std::span<const Port> ports) {
+std::vector<fg_padded_port> ProgramTable::padded_ports(const Graph& graph, std::span<const Port> ports,
+                                                       std::span<const PaddedPort> padded) {
   std::vector<fg_padded_port> rows;
-  for (size_t index = 0; index < ports.size(); ++index) {
-    if (ports[index].sizes.empty()) continue;
-    const auto& [dtype, shape] = program.graph.type(ports[index].value);
-    rows.push_back({index, program.locations[index_of(ports[index].value)].byte_offset, size_of(dtype),
-                    shape.size(), numbers_.emplace_back(shape).data()});
+  for (const auto& [index, step, byte_offset, growing_input] : padded) {
+    const auto& [dtype, shape] = graph.type(ports[index].value);
+    rows.push_back({index, step, growing_input ? static_cast<int64_t>(*growing_input) : -1, byte_offset,
+                    size_of(dtype), shape.size(), numbers_.emplace_back(shape).data()});
   }
   return rows;
 }

@@ -29,7 +29,8 @@ class ProgramTable {
  private:
   void add_kernel(const kernel::Kernel& kernel, runtime::KernelFunction function);
   void add_step(const Program& program, size_t index);
-  std::vector<fg_padded_port> padded_ports(const Program& program, std::span<const Port> ports);
+  std::vector<fg_padded_port> padded_ports(const Graph& graph, std::span<const Port> ports,
+                                           std::span<const PaddedPort> padded);
   const fg_control* add_control(const Program& program, size_t index);
   void collect_constants(const Program& program);
 

@@ -8,7 +8,7 @@
 namespace fg::engine {
 
 RunArguments::RunArguments(const Program& program, std::span<const Tensor> inputs,
-                           std::vector<Tensor>& outputs, int64_t seed)
+                           std::vector<Tensor>& outputs, int64_t seed, std::span<void* const> kept)
     : program_(&program),
       outputs_(&outputs),
       symbols_(match_inputs(program.graph, inputs, seed)),
@@ -30,17 +30,22 @@ RunArguments::RunArguments(const Program& program, std::span<const Tensor> input
   const auto find_outputs = [](const fg_sizes* sizes) {
     static_cast<RunArguments*>(sizes->context)->allocate_outputs(true);
   };
-  sizes_ = {symbols_.data(), shapes_.data(), shapes_.data() + inputs.size(), check, find_outputs, this};
+  sizes_ = {symbols_.data(), shapes_.data(), shapes_.data() + inputs.size(),      check,
+            find_outputs,    this,           kept.empty() ? nullptr : kept.data()};
 }
 
 void RunArguments::allocate_outputs(bool open_ones) {
   const Graph& graph = program_->graph;
+  std::vector<bool> is_kept(graph.outputs.size());
+  for (const PaddedPort& output : program_->padded_outputs)
+    is_kept[output.index] = output.growing_input && sizes_.kept && sizes_.kept[*output.growing_input];
   for (size_t index = 0; index < graph.outputs.size(); ++index) {
     const Port& port = graph.outputs[index];
     if (port.sizes.empty() == open_ones) continue;
     Tensor& output = (*outputs_)[index];
     TensorType type{graph.type(port.value).dtype, shape_at(graph, port, symbols_)};
-    if (output.type() != type) output = Tensor(std::move(type));
+    if (output.type() != type)
+      output = is_kept[index] ? Tensor(std::move(type), nullptr) : Tensor(std::move(type));
     addresses_[graph.inputs.size() + index] = output.writable().data();
     shapes_[graph.inputs.size() + index] = const_cast<int64_t*>(output.type().shape.data());
   }

@@ -9,9 +9,10 @@ namespace fg::engine {
 class RunArguments {
  public:
   /// An Error names an input that does not fit. An output keeps its memory if it has the right type already,
-  /// and one with open sizes is allocated only when the run has found them.
+  /// and one with open sizes is allocated only when the run has found them. `kept` is empty, or is as in
+  /// `fg_sizes`. The result of a kept input gets its type, but no memory.
   RunArguments(const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-               int64_t seed);
+               int64_t seed, std::span<void* const> kept = {});
   RunArguments(const RunArguments&) = delete;
   RunArguments& operator=(const RunArguments&) = delete;
 

@@ -103,11 +103,18 @@ void Session::open(const SessionOptions& options) {
 
 std::vector<Tensor> Session::run(NamedTensors inputs, std::optional<int64_t> seed) {
   inputs = converted(std::move(inputs));
+  return run_with(inputs, seed, [&](const Executable& executable, int64_t chosen_seed) {
+    return executable.run(bind_inputs(executable.program().graph, inputs), chosen_seed);
+  });
+}
+
+std::vector<Tensor> Session::run_with(const NamedTensors& inputs, std::optional<int64_t> seed,
+                                      const Attempt& attempt) {
   if (!seed) seed = fresh_seed(runs_++);
   for (Search search{inputs, Refit()};;) {
     const std::shared_ptr<const Executable> executable = find_or_compile(search);
     try {
-      return executable->run(bind_inputs(executable->program().graph, inputs), *seed);
+      return attempt(*executable, *seed);
     } catch (const UnmetSizes& unmet) {
       if (!source_ || !source_->can_import()) throw;
       search.refit.learn(unmet);

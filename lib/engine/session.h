@@ -39,10 +39,23 @@ class Session {
   Session(std::string path, const SessionOptions& options);
 
   const Signature& signature() const { return signature_; }
+  /// The size that an axis of an input has in all the graphs of the file, if they agree on one.
+  std::optional<int64_t> prepared_size(const std::string& input, size_t axis) const {
+    return source_ ? source_->prepared_size(input, axis) : std::nullopt;
+  }
 
   /// Converts the inputs as `convert_input` describes, and keeps no reference to them after it returns.
   /// Without a seed, random operators give other numbers in each run.
   std::vector<Tensor> run(NamedTensors inputs, std::optional<int64_t> seed = {});
+
+  /// Runs the code that it is given on inputs of the model's types.
+  using Attempt = std::function<std::vector<Tensor>(const Executable& executable, int64_t seed)>;
+  /// As `run`, for inputs that are `converted`. It makes further attempts, with other code, as long as they
+  /// throw UnmetSizes.
+  std::vector<Tensor> run_with(const NamedTensors& inputs, std::optional<int64_t> seed,
+                               const Attempt& attempt);
+  /// An Error names any input that is unknown, missing or of the wrong kind of type.
+  NamedTensors converted(NamedTensors inputs) const;
 
   /// The code that `run` would start with.
   std::shared_ptr<const Executable> executable_for(NamedTensors inputs);
@@ -71,7 +84,6 @@ class Session {
   };
 
   void open(const SessionOptions& options);
-  NamedTensors converted(NamedTensors inputs) const;
   std::shared_ptr<const Executable> find_or_compile(Search& search);
   /// `searching_` must be held.
   std::shared_ptr<const Executable> find(const Rung& rung, const Search& search);

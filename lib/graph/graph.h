@@ -221,8 +221,8 @@ struct Value {
   /// For people only: it may be empty or repeated.
   std::string name;
   std::optional<Tensor> constant;
-  /// Makes the value depend on the graph's symbols alone. An `i64[]` is this number. A tensor of bool is true
-  /// in that many first elements, and so is the mask of an open axis.
+  /// Makes the value depend on the graph's symbols alone. A single i64 is this number. A tensor of bool is
+  /// true in that many first elements, and so is the mask of an open axis.
   std::optional<Size> size;
 };
 

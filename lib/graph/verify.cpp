@@ -152,8 +152,8 @@ class Verifier {
     const Value& value = (*graph_)[id];
     check_shape(value.type.shape);
     if (value.size) {
-      if (value.type != TensorType{DType::I64, {}} && value.type.dtype != DType::Bool)
-        fail("a size is an i64 of rank 0 or a tensor of bool, not {}", to_string(value.type));
+      if ((value.type.dtype != DType::I64 || value.type.elements() != 1) && value.type.dtype != DType::Bool)
+        fail("a size is one i64 or a tensor of bool, not {}", to_string(value.type));
       symbols_->range_of(*value.size);
       define(id);
     }

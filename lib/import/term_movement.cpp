@@ -5,6 +5,7 @@
 
 #include "graph/infer.h"
 #include "import/open/axes.h"
+#include "import/open/growing_inputs.h"
 #include "import/term.h"
 #include "support/error.h"
 
@@ -93,6 +94,7 @@ Term append_open(Term a, Term b, int64_t axis) {
   const Size total = start + b.length(axis);
   layout[axis] = {total};
   if (b.length(axis) == 0) return a;
+  if (can_grow(a, b, axis)) return grown(a, b, axis);
   const Term shifted = pick(b, axis, max(iota(tracer, total) - number(tracer, start), 0.0));
   const Shape shape = tracer.shape(a.id);
   const Term lengthened =

@@ -225,7 +225,7 @@ std::optional<Plan> follow_schedule(const Graph& body, const Target& target,
 Decision plan(const Graph& body, const Target& target, std::span<const View> layouts, const Needs& needs) {
   poll_interrupt();
   if (auto refusal = check_size(body)) return *std::move(refusal);
-  if (has_ordered_command(body)) return plan_ordered(body, target, layouts);
+  if (has_ordered_command(body)) return plan_ordered(body, target, layouts, needs.is_in_place);
   const std::optional<Branches> branches = unswitch(body);
   if (!branches) return search_plans(body, target, layouts, needs);
   Decision if_true = search_plans(branches->if_true, target, layouts, needs);

@@ -5,10 +5,12 @@
 // the kernels of `a` and `b` write directly into their parts of `c`, and `d` is another name for the memory
 // of `c`. So `c` is the host of the other three, and neither the concat nor the reshape runs. Each host that
 // is not an input, an output or a constant then gets a range of the arena, from the first command that uses
-// it or one of its aliases until the last.
+// it or one of its aliases until the last. So does an open input or output, which is copied in just before
+// that time or out just after it, while its memory is in the cache.
 #include "program/buffer_assignment.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -32,6 +34,23 @@ const Raster* only_raster(const Command& command) {
              : nullptr;
 }
 
+/// If the command is a plugin that only scatters one row to the end of an open input, returns that input.
+const Port* appended_input(const Graph& graph, const Command& command) {
+  const auto* plugin = command.as<Plugin>();
+  if (plugin == nullptr || plugin->body->commands.size() != 1) return nullptr;
+  const Graph& body = *plugin->body;
+  const Command& only = body.commands.front();
+  const auto* scatter = only.as<Scatter>();
+  if (scatter == nullptr || scatter->reducer || command.outputs.size() != 1) return nullptr;
+  const auto data = std::ranges::find(body.inputs, only.inputs[0], &Port::value);
+  if (data == body.inputs.end() || only.inputs[2] == only.inputs[0]) return nullptr;
+  const auto input =
+      std::ranges::find(graph.inputs, command.inputs[data - body.inputs.begin()], &Port::value);
+  const bool appends = input != graph.inputs.end() && !input->sizes.empty() &&
+                       body[only.inputs[1]].size == input->sizes[scatter->axis];
+  return appends ? &*input : nullptr;
+}
+
 class BufferAssigner {
  public:
   BufferAssigner(const Graph& graph, const KernelProbe& probe)
@@ -41,6 +60,8 @@ class BufferAssigner {
   }
 
   BufferAssignment run() {
+    for (const Command& command : graph_.commands)
+      assignment_.is_in_place.push_back(append_in_place(command));
     for (size_t index = graph_.commands.size(); index-- > 0;)
       assignment_.is_free[index] = write_in_place(graph_.commands[index]);
     for (size_t index = 0; index < graph_.commands.size(); ++index) {
@@ -59,6 +80,19 @@ class BufferAssigner {
     ValueId value{};
     int64_t offset = 0;
   };
+
+  /// An append changes only the padding of its input, so other commands may read that input at any time.
+  bool append_in_place(const Command& command) {
+    const Port* input = appended_input(graph_, command);
+    const auto is_fixed_output = [&](const Port& port) {
+      return port.value == command.output() && port.sizes.empty();
+    };
+    if (input == nullptr || std::ranges::any_of(graph_.outputs, is_fixed_output) ||
+        !growing_.emplace(input->value, input - graph_.inputs.data()).second)
+      return false;
+    hosts_[index_of(command.output())] = {input->value};
+    return true;
+  }
 
   /// Tries to make the producers of the operands of a concat or a reshape write directly into its result.
   /// This fails if a kernel that writes or reads an operand cannot handle the new strides.
@@ -134,15 +168,34 @@ class BufferAssigner {
         }
       }
     }
-    // An open input is copied into the arena before the first command, and an open output out of it after the
-    // last.
-    const size_t end = graph_.commands.size();
-    for (const Port& input : graph_.inputs) {
-      planner::Lifetime& lifetime = result[index_of(input.value)];
-      if (!input.sizes.empty()) lifetime = {graph_.type(input.value).bytes(), 0, lifetime.last};
+    // An open output can be copied out only once all sizes are known.
+    size_t last_measure = 0;
+    for (size_t index = 0; index < graph_.commands.size(); ++index)
+      last_measure = graph_.commands[index].as<Measure>() != nullptr ? index : last_measure;
+    for (const Port& output : graph_.outputs) {
+      size_t& last = result[index_of(outermost_host(output.value).value)].last;
+      last = output.sizes.empty() ? graph_.commands.size() : std::max(last, last_measure);
     }
-    for (const Port& output : graph_.outputs) result[index_of(output.value)].last = end;
     return result;
+  }
+
+  /// Lists the open inputs and outputs in the order in which they are copied. An input that nothing reads is
+  /// not.
+  void list_padded_ports(std::span<const planner::Lifetime> lifetimes, const planner::Allocation& arena) {
+    for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
+      const bool are_inputs = ports == &graph_.inputs;
+      std::vector<PaddedPort>& list = are_inputs ? assignment_.padded_inputs : assignment_.padded_outputs;
+      for (const Port& port : *ports) {
+        const ValueId host = outermost_host(port.value).value;
+        const auto& [bytes, first, last] = lifetimes[index_of(host)];
+        if (port.sizes.empty() || (are_inputs && bytes == 0)) continue;
+        list.push_back({.index = static_cast<size_t>(&port - ports->data()),
+                        .step = are_inputs ? first : last + 1,
+                        .byte_offset = arena.offsets[index_of(host)]});
+        if (growing_.contains(host)) list.back().growing_input = growing_.at(host);
+      }
+      std::ranges::sort(list, {}, [](const PaddedPort& port) { return std::pair(port.step, port.index); });
+    }
   }
 
   void locate_all() {
@@ -157,14 +210,20 @@ class BufferAssigner {
     };
     place_ports(graph_.inputs, FG_SPACE_INPUT);
     place_ports(graph_.outputs, FG_SPACE_OUTPUT);
-    const planner::Allocation arena = planner::allocate(lifetimes(homes));
+    const std::vector<planner::Lifetime> times = lifetimes(homes);
+    const planner::Allocation arena = planner::allocate(times);
+    list_padded_ports(times, arena);
+    for (size_t index = 0; const PaddedPort& input : assignment_.padded_inputs) {
+      if (input.growing_input) homes[index_of(graph_.inputs[input.index].value)] = {FG_SPACE_GROWING, index};
+      ++index;
+    }
     assignment_.arena_bytes = arena.bytes;
     assignment_.shared_offsets.assign(arena.offsets.begin() + std::ssize(homes), arena.offsets.end());
     for (size_t id = 0; id < homes.size(); ++id) {
       const Host host = outermost_host(static_cast<ValueId>(id));
       fg_location& location = assignment_.locations.emplace_back(homes[index_of(host.value)]);
-      location.byte_offset =
-          arena.offsets[index_of(host.value)] + host.offset * size_of(graph_.values[id].type.dtype);
+      location.byte_offset = host.offset * size_of(graph_.values[id].type.dtype);
+      if (location.space == FG_SPACE_ARENA) location.byte_offset += arena.offsets[index_of(host.value)];
     }
   }
 
@@ -172,6 +231,8 @@ class BufferAssigner {
   const KernelProbe& probe_;
   Uses uses_;
   std::vector<std::optional<Host>> hosts_;
+  /// The inputs that are appended to in place, with their positions among the inputs.
+  std::map<ValueId, size_t> growing_;
   BufferAssignment assignment_;
 };
 

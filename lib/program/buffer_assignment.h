@@ -21,6 +21,11 @@ struct BufferAssignment {
   /// For each command, the offset in the arena of its kernel's shared scratch memory.
   std::vector<int64_t> shared_offsets;
   int64_t arena_bytes = 0;
+  /// For each command, whether it appends to an input in place.
+  std::vector<bool> is_in_place;
+  /// Their `step` is the index of a command.
+  std::vector<PaddedPort> padded_inputs;
+  std::vector<PaddedPort> padded_outputs;
 };
 
 /// Returns the bytes of shared scratch memory that a command needs when its arguments have these

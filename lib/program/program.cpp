@@ -168,10 +168,23 @@ class ProgramBuilder {
   Program build(Graph graph) && {
     PlannedGraph planned = plan(std::move(graph), false);
     add_frame(planned, 0, size_checks(planned.graph));
+    program_.padded_inputs = by_step(planned.assignment.padded_inputs);
+    program_.padded_outputs = by_step(planned.assignment.padded_outputs);
     return std::move(program_);
   }
 
  private:
+  /// Replaces the command of each port by the first step that does not come before it.
+  std::vector<PaddedPort> by_step(std::vector<PaddedPort> ports) const {
+    size_t step = 0;
+    for (PaddedPort& port : ports) {
+      while (step < program_.steps.size() && program_.steps[step].command < port.step)
+        step = program_.step_after(step);
+      port.step = step;
+    }
+    return ports;
+  }
+
   PlannedGraph plan(Graph given, bool is_subgraph) {
     PlannedGraph planned{runnable_plugins(std::move(given), plans_, *target_, threads_)};
     Graph& graph = planned.graph;
@@ -190,8 +203,11 @@ class ProgramBuilder {
         if (is_subgraph) port.sizes.clear();
       }
     }
-    const auto kernel_for = [&](const Command& command, std::span<const View> layouts) {
-      return plans_.find(*command.as<Plugin>(), layouts, demands.needs_of(command.outputs));
+    const auto kernel_for = [&](const Command& command, std::span<const View> layouts,
+                                bool is_in_place = false) {
+      planner::Needs needs = demands.needs_of(command.outputs);
+      needs.is_in_place = is_in_place;
+      return plans_.find(*command.as<Plugin>(), layouts, needs);
     };
     planned.assignment =
         assign_buffers(graph, [&](size_t index, std::span<const View> layouts) -> std::optional<int64_t> {
@@ -201,10 +217,13 @@ class ProgramBuilder {
           const kernel::Kernel* kernel = kernel_for(graph.commands[index], layouts);
           return kernel != nullptr ? std::optional(kernel->shared_bytes) : std::nullopt;
         });
-    for (const Command& command : graph.commands) {
-      const bool has_kernel = !command.is_control() && !planned.assignment.is_free[planned.kernels.size()];
+    const BufferAssignment& assignment = planned.assignment;
+    for (size_t index = 0; index < graph.commands.size(); ++index) {
+      const Command& command = graph.commands[index];
       planned.kernels.push_back(
-          has_kernel ? kernel_for(command, argument_layouts(command, planned.assignment)) : nullptr);
+          command.is_control() || assignment.is_free[index]
+              ? nullptr
+              : kernel_for(command, argument_layouts(command, assignment), assignment.is_in_place[index]));
     }
     return planned;
   }
@@ -239,7 +258,7 @@ class ProgramBuilder {
       }
     }
     (frame == 0 ? program_ : program_.subgraphs[frame - 1]) =
-        Frame{std::move(planned.graph), assignment.layouts, assignment.locations, assignment.arena_bytes};
+        Frame{std::move(planned.graph), assignment.layouts, assignment.arena_bytes};
   }
 
   Block add_subgraph(PlannedGraph& subgraph) {

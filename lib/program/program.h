@@ -39,6 +39,17 @@ struct Step {
   bool is_serial = false;
 };
 
+/// An input or output of the program that has open sizes. Kernels find it in the arena, padded to its
+/// capacities.
+struct PaddedPort {
+  size_t index = 0;
+  /// It is copied in or out just before this step.
+  size_t step = 0;
+  int64_t byte_offset = 0;
+  /// If it is an input that is appended to in place, or the result of that, the index of that input.
+  std::optional<size_t> growing_input;
+};
+
 /// The graph or one of its subgraphs, with its memory.
 struct Frame {
   /// It differs from the graph that was given in that every command is a plugin or a control command, and any
@@ -47,9 +58,6 @@ struct Frame {
   /// The layout in memory of each value. A value that is written directly into the result of a concat has
   /// that result's strides.
   std::vector<View> layouts;
-  /// Where each value starts. An input or output of the program that has open sizes lies in the arena, padded
-  /// to its capacities.
-  std::vector<fg_location> locations;
   int64_t arena_bytes = 0;
 };
 
@@ -59,6 +67,9 @@ struct Program : Frame {
   /// Commands that move no data have no step. The steps of a subgraph follow its control step.
   std::vector<Step> steps;
   std::vector<Frame> subgraphs;
+  /// Each list is in the order of its steps.
+  std::vector<PaddedPort> padded_inputs;
+  std::vector<PaddedPort> padded_outputs;
   /// The first is empty, and stands for every check that has nothing to test.
   std::vector<SizeCheck> checks = {{}};
 

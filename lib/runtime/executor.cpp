@@ -1,7 +1,9 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <numeric>
 #include <utility>
 
 #include "runtime/float_environment.h"
@@ -20,6 +22,39 @@ int64_t tiles_between_polls(const fg_step& step, int64_t tiles, int threads) {
   constexpr int64_t kLeastTilesPerThread = 8;
   const int64_t slices = step.flops / (kFlopsPerThread * threads) + 1;
   return std::max((tiles + slices - 1) / slices, kLeastTilesPerThread * threads);
+}
+
+/// What the runner's callbacks need.
+struct Run {
+  const Executor* executor;
+  ThreadPool* pool;
+  std::byte* scratch;
+  const Observer* observer;
+};
+
+/// Shares a large copy among the threads, in slabs along its longest axis.
+void copy_on_threads(const fg_runner* runner, const fg_padded_port* port, const int64_t* corner,
+                     const void* from, const int64_t* from_shape, void* to, const int64_t* to_shape) {
+  constexpr int64_t kSlabBytes = 64 << 10;
+  constexpr size_t kMostAxes = 8;
+  const auto bytes_from = [&](const int64_t* shape, size_t axis) {
+    return std::accumulate(shape + axis, shape + port->rank, port->element_bytes, std::multiplies());
+  };
+  const int64_t slabs = bytes_from(corner, 0) / kSlabBytes;
+  if (slabs < 2 || port->rank > kMostAxes)
+    return fg_copy_port(runner, port, corner, from, from_shape, to, to_shape);
+  const size_t axis = std::max_element(corner, corner + port->rank) - corner;
+  const int64_t length = divide_up(corner[axis], slabs);
+  const auto copy_slabs = [&](int /*thread*/, int64_t begin, int64_t end) {
+    std::array<int64_t, kMostAxes> part{};
+    std::copy_n(corner, port->rank, part.begin());
+    const int64_t first = begin * length;
+    part[axis] = std::min(end * length, corner[axis]) - first;
+    fg_copy_port(runner, port, part.data(),
+                 static_cast<const std::byte*>(from) + first * bytes_from(from_shape, axis + 1), from_shape,
+                 static_cast<std::byte*>(to) + first * bytes_from(to_shape, axis + 1), to_shape);
+  };
+  static_cast<const Run*>(runner->context)->pool->for_each(divide_up(corner[axis], length), copy_slabs);
 }
 
 }  // namespace
@@ -86,17 +121,16 @@ const char* Executor::run(std::span<const void* const> inputs, std::span<void* c
   const Workspaces::Claim workspace = claim_workspace();
   const DefaultFloatEnvironment environment;
   std::byte* memory = workspace->memory.get();
-  auto call = [&](const fg_step& step, void* const* buffers) {
-    const size_t index = &step - program_.steps;
-    if (observer.before) observer.before(index, {buffers, step.buffer_count});
-    const int32_t fault = run_kernel(step, buffers, memory, observer);
-    if (observer.after && fault == 0) observer.after(index, {buffers, step.buffer_count});
-    return fault == 0 ? nullptr : step.faults[fault - 1];
-  };
   const auto call_kernel = [](const fg_runner* runner, const fg_step* step, void* const* buffers) {
-    return (*static_cast<decltype(call)*>(runner->context))(*step, buffers);
+    const auto& [executor, pool, scratch, watcher] = *static_cast<const Run*>(runner->context);
+    const size_t index = step - runner->program->steps;
+    if (watcher->before) watcher->before(index, {buffers, step->buffer_count});
+    const int32_t fault = executor->run_kernel(*step, buffers, scratch, *watcher);
+    if (watcher->after && fault == 0) watcher->after(index, {buffers, step->buffer_count});
+    return fault == 0 ? nullptr : step->faults[fault - 1];
   };
-  const fg_runner runner{&program_, &sizes, call_kernel, &call};
+  Run run{this, pool_.get(), memory, &observer};
+  const fg_runner runner{&program_, &sizes, call_kernel, &run, copy_on_threads};
   const fg_frame frame{inputs.data(), outputs.data(), memory + pool_->threads() * scratch_bytes_};
   return fg_run_program(&runner, &frame, workspace->buffers.data());
 }

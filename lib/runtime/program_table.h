@@ -8,13 +8,21 @@
 #include <stdint.h>
 
 /// The kinds of memory that a step can refer to. The arena holds the values that pass between kernels. In a
-/// subgraph, the first three are that subgraph's own.
-enum fg_space { FG_SPACE_ARENA, FG_SPACE_INPUT, FG_SPACE_OUTPUT, FG_SPACE_CONSTANT, FG_SPACE_SYMBOLS };
+/// subgraph, the first three are that subgraph's own. The last is a padded input that is appended to in
+/// place.
+enum fg_space {
+  FG_SPACE_ARENA,
+  FG_SPACE_INPUT,
+  FG_SPACE_OUTPUT,
+  FG_SPACE_CONSTANT,
+  FG_SPACE_SYMBOLS,
+  FG_SPACE_GROWING
+};
 
 /// Where a step finds one buffer.
 struct fg_location {
   enum fg_space space;
-  /// Which input, output or constant holds the buffer. The arena does not use it.
+  /// Which input, output, constant or padded input holds the buffer. The arena does not use it.
   size_t index;
   int64_t byte_offset;
 };
@@ -80,6 +88,10 @@ struct fg_step {
 /// An input or output with open sizes. Kernels find it in the arena, padded to its capacities.
 struct fg_padded_port {
   size_t index;
+  /// It is copied in or out just before this step. The ports are in the order of their steps.
+  size_t step;
+  /// If it is an input that is appended to in place, or the result of that, the index of that input. Else -1.
+  int64_t growing_input;
   int64_t byte_offset;
   int64_t element_bytes;
   size_t rank;
@@ -93,10 +105,13 @@ struct fg_sizes {
   int64_t* const* output_shapes;
   /// Returns a message if the symbols fail the check of that number, and otherwise null.
   const char* (*check)(const struct fg_sizes* sizes, size_t number);
-  /// Comes after the last step, when all symbols are known. It sets the shapes of the open outputs, and may
-  /// set their addresses too.
+  /// Is called once, when all symbols are known. It sets the shapes of the open outputs, and may set their
+  /// addresses too.
   void (*find_outputs)(const struct fg_sizes* sizes);
   void* context;
+  /// Null, or an entry for each input. If that is not null for a growing input, the caller keeps the input
+  /// there, padded, and neither it nor its result is copied.
+  void* const* kept;
 };
 
 struct fg_program {

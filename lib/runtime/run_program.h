@@ -16,7 +16,18 @@ struct fg_runner {
   const char* (*call_kernel)(const struct fg_runner* runner, const struct fg_step* step,
                              void* const* buffers);
   void* context;
+  /// Does what fg_copy_corner does, perhaps on several threads.
+  void (*copy_corner)(const struct fg_runner* runner, const struct fg_padded_port* port,
+                      const int64_t* corner, const void* from, const int64_t* from_shape, void* to,
+                      const int64_t* to_shape);
 };
+
+static inline void fg_copy_port(const struct fg_runner* runner, const struct fg_padded_port* port,
+                                const int64_t* corner, const void* from, const int64_t* from_shape, void* to,
+                                const int64_t* to_shape) {
+  (void)runner;
+  fg_copy_corner(port->rank, corner, port->element_bytes, from, from_shape, to, to_shape);
+}
 
 /// The memory of the graph or the subgraph that is running.
 struct fg_frame {
@@ -25,8 +36,18 @@ struct fg_frame {
   void* arena;
 };
 
+/// The caller's memory for a padded port, or null if the port lies in the arena.
+static inline void* fg_kept_memory(const struct fg_runner* runner, const struct fg_padded_port* port) {
+  return port->growing_input >= 0 && runner->sizes->kept ? runner->sizes->kept[port->growing_input] : NULL;
+}
+
 static inline void* fg_buffer_address(const struct fg_runner* runner, const struct fg_frame* frame,
                                       const struct fg_location* location) {
+  if (location->space == FG_SPACE_GROWING) {
+    const struct fg_padded_port* port = runner->program->padded_inputs + location->index;
+    unsigned char* kept = (unsigned char*)fg_kept_memory(runner, port);
+    return (kept ? kept : (unsigned char*)frame->arena + port->byte_offset) + location->byte_offset;
+  }
   const void* base = location->space == FG_SPACE_ARENA      ? frame->arena
                      : location->space == FG_SPACE_INPUT    ? frame->inputs[location->index]
                      : location->space == FG_SPACE_OUTPUT   ? frame->outputs[location->index]
@@ -116,29 +137,42 @@ static inline const char* fg_run_block(const struct fg_runner* runner, const str
   return NULL;
 }
 
-/// Copies the open inputs into the arena, runs the steps, and copies the open outputs out of it. `buffers`
+/// Runs the steps. Between them it copies open inputs into the arena and open outputs out of it. `buffers`
 /// has room for the program's `most_buffers`.
 static inline const char* fg_run_program(const struct fg_runner* runner, const struct fg_frame* frame,
                                          void** buffers) {
   const struct fg_program* table = runner->program;
   const struct fg_sizes* sizes = runner->sizes;
   unsigned char* arena = (unsigned char*)frame->arena;
-  for (size_t index = 0; index < table->padded_input_count; ++index) {
-    const struct fg_padded_port* port = table->padded_inputs + index;
-    const int64_t* shape = sizes->input_shapes[port->index];
-    fg_copy_corner(port->rank, shape, port->element_bytes, frame->inputs[port->index], shape,
-                   arena + port->byte_offset, port->capacities);
+  size_t input = 0;
+  size_t output = 0;
+  for (struct fg_block part = {0, 0, 0, 0};; part.first_step = part.end_step) {
+    // An output goes first, since an input may take its place in the arena.
+    for (; output < table->padded_output_count && table->padded_outputs[output].step == part.first_step;
+         ++output) {
+      const struct fg_padded_port* port = table->padded_outputs + output;
+      if (output == 0) sizes->find_outputs(sizes);
+      const int64_t* shape = sizes->output_shapes[port->index];
+      if (fg_kept_memory(runner, port)) continue;
+      runner->copy_corner(runner, port, shape, arena + port->byte_offset, port->capacities,
+                          frame->outputs[port->index], shape);
+    }
+    for (; input < table->padded_input_count && table->padded_inputs[input].step == part.first_step;
+         ++input) {
+      const struct fg_padded_port* port = table->padded_inputs + input;
+      const int64_t* shape = sizes->input_shapes[port->index];
+      if (fg_kept_memory(runner, port)) continue;
+      runner->copy_corner(runner, port, shape, frame->inputs[port->index], shape, arena + port->byte_offset,
+                          port->capacities);
+    }
+    if (part.first_step == table->step_count) break;
+    part.end_step = input < table->padded_input_count ? table->padded_inputs[input].step : table->step_count;
+    if (output < table->padded_output_count && table->padded_outputs[output].step < part.end_step)
+      part.end_step = table->padded_outputs[output].step;
+    const char* error = fg_run_block(runner, frame, &part, buffers);
+    if (error != NULL) return error;
   }
-  const struct fg_block all = {0, 0, table->step_count, 0};
-  const char* error = fg_run_block(runner, frame, &all, buffers);
-  if (error != NULL || table->symbol_count == 0) return error;
-  sizes->find_outputs(sizes);
-  for (size_t index = 0; index < table->padded_output_count; ++index) {
-    const struct fg_padded_port* port = table->padded_outputs + index;
-    const int64_t* shape = sizes->output_shapes[port->index];
-    fg_copy_corner(port->rank, shape, port->element_bytes, arena + port->byte_offset, port->capacities,
-                   frame->outputs[port->index], shape);
-  }
+  if (table->symbol_count > 0 && table->padded_output_count == 0) sizes->find_outputs(sizes);
   return NULL;
 }
 

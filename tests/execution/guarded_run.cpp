@@ -64,8 +64,9 @@ void run_step(const Program& program, const Step& step, const runtime::Executor&
   for (const auto* values : {&command.inputs, &command.outputs}) {
     for (const ValueId value : *values) {
       // What a kernel with open sizes leaves unwritten is then NaN, and not an earlier value that looks
-      // harmless.
-      if (values == &command.outputs && is_open(program.graph) && is_dense(frame, value))
+      // harmless. An append in place keeps what is there.
+      if (values == &command.outputs && is_open(program.graph) && is_dense(frame, value) &&
+          step.buffers[buffers.size()].space != FG_SPACE_GROWING)
         std::memset(homes[buffers.size()], kNanByte, bytes_spanned(frame, value));
       const std::byte* home = homes[buffers.size()];
       const std::span<std::byte> copy = buffers.emplace_back(bytes_spanned(frame, value), guard).bytes();
@@ -124,7 +125,7 @@ std::vector<Tensor> guarded_run(const engine::Executable& executable, std::span<
     (*static_cast<decltype(call)*>(runner->context))(*step, buffers);
     return nullptr;
   };
-  const fg_runner runner{&table, &arguments.sizes(), call_kernel, &call};
+  const fg_runner runner{&table, &arguments.sizes(), call_kernel, &call, fg_copy_port};
   const fg_frame frame{arguments.inputs().data(), arguments.outputs().data(), arena.bytes().data()};
   std::vector<void*> buffers(table.most_buffers);
   fg_run_program(&runner, &frame, buffers.data());

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "engine/host/failure.h"
-#include "engine/session.h"
+#include "engine/stream.h"
 #include "graph/limits.h"
 #include "support/log.h"
 #include "support/quote.h"
@@ -95,7 +95,8 @@ Tensor borrow(const fg_tensor& given) {
       {static_cast<DType>(given.dtype - FG_BOOL), {given.shape, given.shape + given.rank}}, given.data);
 }
 
-engine::NamedTensors borrow(std::span<const fg_tensor> inputs, const TensorList& ports) {
+engine::NamedTensors borrow(const fg_tensor* first, size_t count, const TensorList& ports) {
+  const std::span inputs(count > 0 ? required(first, "inputs") : first, count);
   if (inputs.size() > ports.size()) {
     fail("the model takes {}, but is given {}", counted(ports.size(), "input"), inputs.size());
   }
@@ -136,7 +137,19 @@ struct fg_model {
   fg::capi::TensorList outputs = fg::capi::describe(session.signature().outputs);
 };
 
+struct fg_stream {
+  const fg_model* model;
+  fg::engine::Stream stream;
+};
+
 struct fg_result {
+  /// Adds the model's output of that index.
+  void add(const fg_model& model, size_t index, fg::Tensor output) {
+    outputs.add(model.outputs.find(index)->name, output.type().dtype, output.type().shape,
+                output.bytes().data());
+    owners.push_back(std::move(output));
+  }
+
   std::vector<fg::Tensor> owners;
   fg::capi::TensorList outputs;
 };
@@ -157,13 +170,9 @@ fg_status run(fg_model* model, const fg_tensor* inputs, size_t input_count, std:
   return guarded([&] {
     *required(result, "result") = nullptr;
     required(model, "model");
-    if (input_count > 0) required(inputs, "inputs");
     auto made = std::make_unique<fg_result>();
-    made->owners = model->session.run(fg::capi::borrow({inputs, input_count}, model->inputs), seed);
-    for (const fg::Tensor& output : made->owners) {
-      made->outputs.add(model->outputs.find(made->outputs.size())->name, output.type().dtype,
-                        output.type().shape, output.bytes().data());
-    }
+    for (fg::Tensor& output : model->session.run(fg::capi::borrow(inputs, input_count, model->inputs), seed))
+      made->add(*model, made->owners.size(), std::move(output));
     *result = made.release();
   });
 }
@@ -202,6 +211,33 @@ const fg_tensor* fg_result_output(const fg_result* result, size_t index) {
 }
 
 void fg_free_result(fg_result* result) { delete result; }
+
+fg_status fg_open_stream(fg_model* model, const fg_carry* carry, size_t carry_count, fg_stream** stream) {
+  return guarded([&] {
+    *required(stream, "stream") = nullptr;
+    std::optional<fg::engine::Carry> names;
+    if (carry != nullptr) names.emplace();
+    for (const auto& [output, input] :
+         std::span(carry_count > 0 ? required(carry, "carry") : carry, carry_count)) {
+      if (!names->emplace(required(output, "a carried output"), required(input, "a carried input")).second)
+        fg::fail("output {} is carried twice", fg::quote(output));
+    }
+    *stream = new fg_stream{model, {required(model, "model")->session, names}};
+  });
+}
+
+fg_status fg_run_stream(fg_stream* stream, const fg_tensor* inputs, size_t input_count, fg_result** result) {
+  return guarded([&] {
+    *required(result, "result") = nullptr;
+    auto& [model, runner] = *required(stream, "stream");
+    auto made = std::make_unique<fg_result>();
+    for (fg::Tensor& output : runner.run(fg::capi::borrow(inputs, input_count, model->inputs)))
+      made->add(*model, runner.returned()[made->owners.size()], std::move(output));
+    *result = made.release();
+  });
+}
+
+void fg_free_stream(fg_stream* stream) { delete stream; }
 
 fg_status fg_set_log_level(fg_log_level level) {
   return guarded([&] {

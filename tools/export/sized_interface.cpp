@@ -69,7 +69,7 @@ const char* $name_run_sized(const $name_model* model, const int64_t* const* inpu
   int64_t* const rooms[] = {$rooms};
   if (output_shapes == NULL) output_shapes = rooms;
   if (lacks_shape(output_ports, (const int64_t* const*)output_shapes)) return "a shape is NULL";
-  const struct fg_sizes sizes = {symbols, input_shapes, output_shapes, check_sizes, find_outputs, NULL};
+  const struct fg_sizes sizes = {symbols, input_shapes, output_shapes, check_sizes, find_outputs, NULL, NULL};
   return run_checked(model, inputs, outputs, &sizes);
 }
 )";

@@ -53,8 +53,9 @@ std::string step_row(const fg_step& step) {
 }
 
 std::string port_row(const fg_padded_port& port) {
-  const auto& [index, byte_offset, element_bytes, rank, capacities] = port;
-  return fmt::format("{{{}, {}, {}, {}}}", index, byte_offset, element_bytes, number_array(rank, capacities));
+  const auto& [index, step, growing_input, byte_offset, element_bytes, rank, capacities] = port;
+  return fmt::format("{{{}, {}, {}, {}, {}, {}}}", index, step, growing_input, byte_offset, element_bytes,
+                     number_array(rank, capacities));
 }
 
 std::string kernel_row(const fg_kernel& kernel, const std::string& name) {

@@ -16,6 +16,7 @@ std::string describe(const fg_location& location) {
     case FG_SPACE_OUTPUT: return fmt::format("output {}{}", location.index, offset);
     case FG_SPACE_CONSTANT: return "constant" + offset;
     case FG_SPACE_SYMBOLS: return "symbols";
+    case FG_SPACE_GROWING: return "growing input" + offset;
     case FG_SPACE_ARENA: break;
   }
   return "arena" + offset;

@@ -11,7 +11,7 @@
 #include "engine/host/failure.h"
 #include "engine/host/hosted_work.h"
 #include "engine/jobs.h"
-#include "engine/session.h"
+#include "engine/stream.h"
 #include "inspect/check_file.h"
 #include "inspect/explain.h"
 #include "inspect/json.h"
@@ -130,13 +130,22 @@ void open_session(engine::Session* storage, const nb::bytes& path, const Shapes&
   });
 }
 
-nb::list run(engine::Session& session, const Arrays& arrays, std::optional<int64_t> seed) {
-  const engine::NamedTensors inputs = borrow(arrays);
+/// For a session or a stream.
+template <typename Runner>
+nb::list run(Runner& runner, const Arrays& arrays, std::optional<int64_t> seed) {
+  engine::NamedTensors inputs = borrow(arrays);
   std::vector<Tensor> results;
-  without_gil([&] { results = session.run(inputs, seed); });
+  without_gil([&] { results = runner.run(std::move(inputs), seed); });
   nb::list outputs;
   for (Tensor& result : results) outputs.append(to_numpy(std::move(result)));
   return outputs;
+}
+
+nb::list state_of(engine::Stream& stream) {
+  nb::list entries;
+  for (auto& [name, tensor] : stream.state())
+    entries.append(nb::make_tuple(name, to_numpy(std::move(tensor))));
+  return entries;
 }
 
 nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& shapes,
@@ -196,6 +205,7 @@ void set_log_level(const std::string& name) {
 
 NB_MODULE(_native, module) {
   using fg::engine::Session;
+  using fg::engine::Stream;
   namespace python = fg::python;
 
   const nb::exception<fg::Error> error(module, "Error");
@@ -209,7 +219,13 @@ NB_MODULE(_native, module) {
            nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const Session& session) { return python::describe(session.signature().inputs); })
       .def("outputs", [](const Session& session) { return python::describe(session.signature().outputs); })
-      .def("run", python::run, nb::arg(), nb::arg().none());
+      .def("run", python::run<Session>, nb::arg(), nb::arg().none());
+  nb::class_<Stream>(module, "Stream")
+      .def(nb::init<Session&, std::optional<fg::engine::Carry>>(), nb::arg(), nb::arg().none(),
+           nb::keep_alive<1, 2>())
+      .def("returned", &Stream::returned)
+      .def("run", python::run<Stream>, nb::arg(), nb::arg().none())
+      .def("state", python::state_of);
   module.def("optimize", python::optimize, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg().none());
   module.def("check", python::check, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());

@@ -44,7 +44,7 @@ std::vector<SizeGuess> decoder_guesses(std::span<const DeclaredPort> inputs, con
   const auto add = [&](int64_t cached, int64_t tokens, int64_t token_capacity, int64_t capacity) {
     const auto example_and_capacity = [&](const OpenDimension& dimension) -> std::pair<int64_t, int64_t> {
       if (dimension.is_leading) return {1, 1};
-      if (dimension.name == past) return {cached, cached == 0 ? 0 : capacity};
+      if (dimension.name == past) return {cached, cached == 0 ? 0 : capacity - tokens};
       if (dimension.name == fresh) return {tokens, token_capacity};
       if (dimension.name == total) return {cached + tokens, capacity};
       if (is_head_size(dimension.name, inputs)) return {head_size, head_size};

@@ -10,6 +10,7 @@
 
 #include "engine/load/decoder_sizes.h"
 #include "graph/open_sizes.h"
+#include "import/open/tracer.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/quote.h"
@@ -273,8 +274,11 @@ Graph import_for_ranges(const ForeignModel& model, const ImportOptions& options,
   }
   if (!flags.empty())
     fail("exported code needs a size or a range for each open dimension; give {}", fmt::join(flags, " "));
+  // Exported code has no other graph to turn to if an assumption fails.
+  ImportOptions general = options;
+  general.data_sizes[importer::kAssumption] = 0;
   auto [graph, specialization] =
-      import_open(model, options, shapes_at(model.inputs, options, highest), highest);
+      import_open(model, general, shapes_at(model.inputs, options, highest), highest);
   if (!specialization.empty())
     fail("it cannot be exported for a range of sizes, because {}; give --dim NAME=N", specialization);
   for (size_t index = 0; index < graph.symbols.size(); ++index) {

@@ -133,6 +133,15 @@ std::vector<Graph> Source::share_weights(WeightPool& pool) const {
   return graphs;
 }
 
+std::optional<int64_t> Source::prepared_size(const std::string& input, size_t axis) const {
+  std::set<std::optional<int64_t>> sizes;
+  for (const Graph& graph : model_.graphs) {
+    const auto port = std::ranges::find(graph.inputs, input, &Port::name);
+    if (port != graph.inputs.end()) sizes.insert(sizes_of(graph, *port).at(axis).as_constant());
+  }
+  return sizes.size() == 1 ? *sizes.begin() : std::nullopt;
+}
+
 Source::Rung Source::rung_for(const NamedTensors& inputs) const {
   if (const std::optional<size_t> index = find_graph(model_.graphs, shapes_of(inputs))) return *index;
   Shape capacities;

@@ -53,6 +53,9 @@ class Source {
   /// Enters the weights of the file's graphs in the pool, for as long as the returned copies of them live.
   std::vector<Graph> share_weights(WeightPool& pool) const;
 
+  /// The size that an axis of an input has in all the graphs of the file, if they agree on one.
+  std::optional<int64_t> prepared_size(const std::string& input, size_t axis) const;
+
   Rung rung_for(const NamedTensors& inputs) const;
   /// Returns a graph that takes these inputs, and as many others of their rung as it can. An input whose
   /// values must be known at compile time becomes a constant. With `data_sizes`, the graph is imported anew.

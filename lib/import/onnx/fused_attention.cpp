@@ -7,6 +7,7 @@
 #include "import/onnx/heads.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
+#include "import/open/growing_inputs.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -194,6 +195,18 @@ Term updated_cache(std::optional<Term> past, Term fresh, Term starts, const Size
   return select(row < start, pad(*past, 2, 0, total - past->length(2), 0), recent);
 }
 
+/// Whether each batch's one fresh row comes right after the whole past, as it does unless prompts were
+/// padded.
+bool follows_past(Node& node, Term past, Term fresh, Term starts, const Size& total) {
+  Tracer& tracer = node.builder();
+  if (!can_grow(past, fresh, 2) || !tracer.is_equal(total, past.length(2) + 1)) return false;
+  expect_shape(past, {fresh.length(0), fresh.size(1), past.length(2), fresh.size(3)}, "the past");
+  const std::string key = fmt::format("{} after {}", index_of(node.input(5).id), to_string(past.length(2)));
+  return tracer.assumes(key, [&] {
+    return equal(reduce(Reducer::Max, abs(starts - number(tracer, past.length(2))), {0}), 0.0).id;
+  });
+}
+
 /// A sink is a score that takes a share of the weight, but has no value.
 Term softmax_with_sink(Term scores, Term sink) {
   const Term top = max(reduce(Reducer::Max, scores, {-1}), sink);
@@ -255,9 +268,15 @@ Outputs lower_group_query_attention(Node& node) {
 
   const std::optional<Term> past = node.optional_input(3);
   if (past) expect_rank(*past, 4, "past_key");
-  const Size rows = past ? tracer.larger(total, past->length(2)) : total;
-  keys = updated_cache(past, keys, starts, rows);
-  values = updated_cache(past ? std::optional(node.input(4)) : std::nullopt, values, starts, rows);
+  if (past && follows_past(node, *past, keys, starts, total)) {
+    expect_shape(node.input(4), past->lengths(), "past_value");
+    keys = concat({*past, keys}, 2);
+    values = concat({node.input(4), values}, 2);
+  } else {
+    const Size rows = past ? tracer.larger(total, past->length(2)) : total;
+    keys = updated_cache(past, keys, starts, rows);
+    values = updated_cache(past ? std::optional(node.input(4)) : std::nullopt, values, starts, rows);
+  }
   const GroupedAttention attention(queries, keys, values);
   return {join_heads(attention.mix(grouped_query_weights(node, attention, starts, ends))), keys, values};
 }

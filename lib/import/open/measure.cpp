@@ -77,6 +77,16 @@ Size Tracer::measured_once(const std::string& key, const std::function<Size()>& 
   return scope_.measured.at(key);
 }
 
+bool Tracer::assumes(const std::string& key, const std::function<ValueId()>& flag) {
+  const auto is_refuted = [](const auto& size) { return size.first.starts_with(kAssumption); };
+  if (scope_.depth > 0 || std::ranges::any_of(lessons_.found, is_refuted)) return false;
+  measured_once(key, [&] {
+    const ValueId value = cast(reshape(flag(), {}), DType::I64);
+    return measure(value, {kAssumption + unique_name(), 1, 1, Symbol::Kind::Measured, 1});
+  });
+  return true;
+}
+
 Size Tracer::seed() {
   const std::vector<Symbol>& symbols = graph().symbols;
   const size_t index = std::ranges::find(symbols, Symbol::Kind::Seed, &Symbol::kind) - symbols.begin();

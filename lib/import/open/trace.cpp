@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/remove_dead.h"
+#include "import/open/growing_inputs.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/overloaded.h"
@@ -79,7 +80,7 @@ class Trace {
       throw;
     }
     take_notes(tracer);
-    return remove_dead(std::move(graph));
+    return remove_dead(make_room_in_inputs(std::move(graph)));
   }
 
   void take_notes(const Tracer& tracer) {

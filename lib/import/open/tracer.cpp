@@ -160,16 +160,17 @@ int64_t Tracer::fixed(const Size& size) {
   throw Retrace{Retrace::Fix{size}};
 }
 
-ValueId Tracer::number(const Size& size) {
+ValueId Tracer::number(const Size& size, int64_t rank) {
+  const TensorType type{DType::I64, Shape(rank, 1)};
   if (const std::optional<int64_t> known = size.as_constant())
-    return constant(Tensor::from_integers({DType::I64, {}}, {&*known, 1}));
-  return size_value({DType::I64, {}}, size);
+    return constant(Tensor::from_integers(type, {&*known, 1}));
+  return size_value(type, size);
 }
 
 ValueId Tracer::mask(const Size& size, const Shape& shape) { return size_value({DType::Bool, shape}, size); }
 
 ValueId Tracer::size_value(const TensorType& type, const Size& size) {
-  const auto [entry, is_new] = size_values_.try_emplace({type.shape, to_string(size)});
+  const auto [entry, is_new] = size_values_.try_emplace({to_string(type), to_string(size)});
   if (is_new) entry->second = graph().add({.type = type, .size = size});
   return entry->second;
 }

@@ -63,6 +63,9 @@ struct Retrace {
   std::variant<Fix, Merge, Narrow, Pin, Suppose> lesson;
 };
 
+/// The start of the name of each symbol that `Tracer::assumes` measures.
+constexpr const char* kAssumption = "the assumption of ";
+
 /// What earlier attempts at an import, and earlier runs, have found.
 struct Lessons {
   /// An axis takes the example's size if the text of its size is among these.
@@ -132,6 +135,9 @@ class Tracer : public Builder {
   Size measure(ValueId value, const Symbol& symbol);
   /// Calls `measure_it` only if nothing has been measured under that key in this subgraph or one around it.
   Size measured_once(const std::string& key, const std::function<Size()>& measure_it);
+  /// Whether the graph may rely on a bool from the data being true, and stop if it is not. It may until a
+  /// run has found some assumption to be false. `flag` is called only the first time for each key.
+  bool assumes(const std::string& key, const std::function<ValueId()>& flag);
   bool is_measured(const Size& size) const;
   /// Whether the size depends on a measured symbol that may be 0.
   bool has_count(const Size& size) const;
@@ -140,8 +146,8 @@ class Tracer : public Builder {
   /// The name of the node in hand, with a number after it from the second time that it asks.
   std::string unique_name();
 
-  /// An `i64[]` that holds the size.
-  ValueId number(const Size& size);
+  /// A single i64, of that rank, that holds the size.
+  ValueId number(const Size& size, int64_t rank = 0);
   /// A tensor of bool that is true in its first `size` elements.
   ValueId mask(const Size& size, const Shape& shape);
 
@@ -185,8 +191,8 @@ class Tracer : public Builder {
   /// How often each node has asked for a name.
   std::map<std::string, int64_t> names_;
   DataSizes deciding_guesses_;
-  /// By shape and size.
-  std::map<std::pair<Shape, std::string>, ValueId> size_values_;
+  /// By type and size.
+  std::map<std::pair<std::string, std::string>, ValueId> size_values_;
   std::unordered_map<ValueId, Layout> layouts_;
   std::string specializing_node_;
   std::optional<std::pair<Size, Size>> mismatch_;

@@ -112,7 +112,7 @@ std::vector<Demand> demands_of_control(const Command& command) {
 }  // namespace
 
 std::string signature(const Needs& needs) {
-  std::string key;
+  std::string key = needs.is_in_place ? "in place" : "";
   for (const Demand& demand : needs.outputs) {
     for (const auto& [period, length] : demand) {
       key += fmt::format("{}:{},", period, to_string(length));

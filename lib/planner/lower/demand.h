@@ -17,6 +17,8 @@ struct Needs {
   std::vector<Symbol> symbols;
   /// For each output of the body.
   std::vector<Demand> outputs;
+  /// Whether the body is a scatter whose result is in the memory of its data, which then needs no copy.
+  bool is_in_place = false;
 };
 
 /// A key that is equal for equal needs within one graph.

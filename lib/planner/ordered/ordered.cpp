@@ -53,8 +53,8 @@ class OrderedPlanner {
         type_(body.type(command_.output())),
         output_{ArgumentId{std::ssize(body.inputs)}, type_.dtype} {}
 
-  Tile plan() {
-    if (const auto* scatter = command_.as<Scatter>()) plan(*scatter);
+  Tile plan(bool is_in_place) {
+    if (const auto* scatter = command_.as<Scatter>()) plan(*scatter, is_in_place);
     if (const auto* scan = command_.as<Scan>()) plan(*scan);
     if (const auto* sort = command_.as<Sort>()) plan(*sort);
     return std::move(tile_);
@@ -75,18 +75,23 @@ class OrderedPlanner {
   /// Adds a nest whose iterations are all independent, so that its loops may be reordered.
   void add_arranged(Nest nest) { arrange(tile_.region.stages.emplace_back(std::move(nest)), target_); }
 
-  /// A tile copies its part of the data, and then applies the updates to it.
-  void plan(const Scatter& scatter) {
-    std::vector<Axis> axes = axes_of(type_.shape, scatter.axis);
-    tile_.region.axes = moving(axes, 0, scatter.axis);
-    NestBuilder copy(moving(axes, scatter.axis, type_.rank()));
-    copy.store(output_, element_at(axes, type_.shape), copy.load(operand(0), element_at(axes, type_.shape)));
-    add_arranged(copy.finish());
+  /// A tile copies its part of the data, and then applies the updates to it. In place, the updates alone are
+  /// too little work to share among threads.
+  void plan(const Scatter& scatter, bool is_in_place) {
+    const int64_t tiled = is_in_place ? 0 : scatter.axis;
+    std::vector<Axis> axes = axes_of(type_.shape, tiled);
+    tile_.region.axes = moving(axes, 0, tiled);
+    if (!is_in_place) {
+      NestBuilder copy(moving(axes, tiled, type_.rank()));
+      const Affine element = element_at(axes, type_.shape);
+      copy.store(output_, element, copy.load(operand(0), element));
+      add_arranged(copy.finish());
+    }
     if (element_count(shape(2)) == 0) return;
 
-    axes = axes_of(shape(2), scatter.axis);
+    axes = axes_of(shape(2), tiled);
     const Affine index = element_at(axes, shape(1));
-    std::vector<Axis> loops = moving(axes, scatter.axis, type_.rank());
+    std::vector<Axis> loops = moving(axes, tiled, type_.rank());
     // Updates along the last loop may hit the same element if their indices differ. An innermost loop of one
     // step then leaves the nest a single lane, so that each update sees the stores before it.
     if (!loops.empty() && index.stride(loops.back().id) != 0) loops.push_back({loop_id(axes.size()), 1});
@@ -146,7 +151,8 @@ class OrderedPlanner {
 
 bool has_ordered_command(const Graph& body) { return std::ranges::any_of(body.commands, is_ordered); }
 
-Decision plan_ordered(const Graph& body, const Target& target, std::span<const View> layouts) {
+Decision plan_ordered(const Graph& body, const Target& target, std::span<const View> layouts,
+                      bool is_in_place) {
   const Command& command = *std::ranges::find_if(body.commands, is_ordered);
   const std::string name = op_name(command.op);
   if (body.commands.size() > 1 || body.outputs.size() > 1 || body.outputs.front().value != command.output() ||
@@ -161,7 +167,7 @@ Decision plan_ordered(const Graph& body, const Target& target, std::span<const V
   if (command.as<Scatter>() != nullptr) plan.kernel.faults = {0};
   if (result.elements() == 0) return plan;
 
-  Tile tile = OrderedPlanner(body, target).plan();
+  Tile tile = OrderedPlanner(body, target).plan(is_in_place);
   const TileClass tiles{&tile, static_cast<double>(tile.region.tiles())};
   plan.cycles = phase_cycles({&tiles, 1}, {}, target);
   plan.kernel.scratch_bytes = tile.scratch_bytes;

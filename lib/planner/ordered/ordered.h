@@ -9,6 +9,7 @@ namespace fg::planner {
 bool has_ordered_command(const Graph& body);
 
 /// Refuses a body that holds anything else, and arguments that are not dense.
-Decision plan_ordered(const Graph& body, const Target& target, std::span<const View> layouts);
+Decision plan_ordered(const Graph& body, const Target& target, std::span<const View> layouts,
+                      bool is_in_place);
 
 }  // namespace fg::planner

@@ -80,6 +80,7 @@ typedef enum fg_log_level {
 
 typedef struct fg_model fg_model;
 typedef struct fg_result fg_result;
+typedef struct fg_stream fg_stream;
 
 /* Opens any file that the fuse-graph command takes. A model of fixed shapes is compiled now, and any other
  * on first use, once for each range of sizes. `options` may be NULL. On failure `*model` is NULL. The files
@@ -109,6 +110,23 @@ fg_status fg_run_seeded(fg_model* model, const fg_tensor* inputs, size_t input_c
 const fg_tensor* fg_result_output(const fg_result* result, size_t index);
 /* NULL is ignored. */
 void fg_free_result(fg_result* result);
+
+/* The names of an output, and of the input that it becomes in the next run. */
+typedef struct fg_carry {
+  const char* output;
+  const char* input;
+} fg_carry;
+
+/* Opens a sequence of runs that keeps some outputs as the next run's inputs, as a decoder's cache needs. If
+ * `carry` is NULL, each output whose name starts with "present" becomes the like input whose name starts with
+ * "past". The model must outlive the stream. On failure `*stream` is NULL. */
+fg_status fg_open_stream(fg_model* model, const fg_carry* carry, size_t carry_count, fg_stream** stream);
+/* Like fg_run, but the result has only the outputs that are not carried. A carried input starts as zeros, and
+ * is empty on any axis whose size is not known. Giving it replaces the stream's own. One thread at a time may
+ * run a stream, and a failure leaves it as it was. */
+fg_status fg_run_stream(fg_stream* stream, const fg_tensor* inputs, size_t input_count, fg_result** result);
+/* NULL is ignored. */
+void fg_free_stream(fg_stream* stream);
 
 /* Sets the level for all models in the process. It starts as FG_LOG_QUIET. Any thread may call it. */
 fg_status fg_set_log_level(fg_log_level level);

@@ -9,7 +9,7 @@ Bad, unsupported or unreadable input raises Error. InternalError is a fault in f
 from fuse_graph import _native
 from fuse_graph._jobs import Boundary, CheckReport, Explanation, Summary, check, explain, optimize
 from fuse_graph._log import set_log_level
-from fuse_graph._model import Model, Port, load
+from fuse_graph._model import Model, Port, Stream, load
 from fuse_graph._native import Error, InternalError
 
 __version__ = _native.version
@@ -22,6 +22,7 @@ __all__ = [
     "InternalError",
     "Model",
     "Port",
+    "Stream",
     "Summary",
     "check",
     "explain",

@@ -28,14 +28,13 @@ def numpy_dtype(name: str | None) -> np.dtype[Any] | None:
     return np.dtype({"bool": "?", "bf16": "f4"}.get(name) or f"{name[0]}{int(name[1:]) // 8}")
 
 
-class Model:
-    """What `load` gives. Any number of threads may run it at once."""
+class Runner:
+    """What a model and a stream have in common."""
 
-    def __init__(self, session: _native.Session) -> None:
-        self._session = session
-        self.inputs = [Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in session.inputs()]
-        self.outputs = [Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in session.outputs()]
-        self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
+    def __init__(self, native: _native.Session | _native.Stream, outputs: list[Port]) -> None:
+        self._native = native
+        self.outputs = outputs
+        self._output_indices = {port.name: index for index, port in enumerate(outputs)}
 
     def run(
         self,
@@ -54,8 +53,44 @@ class Model:
         for name in wanted or ():
             if name not in self._output_indices:
                 raise _native.Error(f"no output is named {name!r}; the outputs are {[*self._output_indices]}")
-        results = self._session.run(given, None if seed is None else operator.index(seed) % 2**62)
+        results = self._native.run(given, None if seed is None else operator.index(seed) % 2**62)
         return results if wanted is None else [results[self._output_indices[name]] for name in wanted]
+
+
+class Stream(Runner):
+    """What `Model.stream` gives. Its `outputs` are those that it does not carry.
+
+    One thread at a time may run it. A run that raises leaves it as it was.
+    """
+
+    def __init__(self, stream: _native.Stream, outputs: list[Port]) -> None:
+        super().__init__(stream, [outputs[index] for index in stream.returned()])
+        self._stream = stream
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Returns copies of the carried inputs. A stream that is given them in a run goes on from here."""
+        return dict(self._stream.state())
+
+
+class Model(Runner):
+    """What `load` gives. Any number of threads may run it at once."""
+
+    def __init__(self, session: _native.Session) -> None:
+        super().__init__(session, [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.outputs()])
+        self._session = session
+        self.inputs = [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.inputs()]
+
+    def stream(self, carry: Mapping[str, str] | None = None) -> Stream:
+        """Returns a handle whose `run` keeps some outputs as the next run's inputs, as a decoder's cache needs.
+
+        A carried input starts as zeros, and is empty on any axis whose size is not known. Giving it in a run
+        replaces the stream's own. An empty output leaves its input as it was.
+
+        Args:
+            carry: The input that each such output becomes. By default, each output whose name starts with
+                "present" becomes the like input whose name starts with "past".
+        """
+        return Stream(_native.Stream(self._session, None if carry is None else dict(carry)), self.outputs)
 
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"

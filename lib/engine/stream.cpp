@@ -1,0 +1,179 @@
+#include "engine/stream.h"
+
+#include <algorithm>
+
+#include "support/copy_corner.h"
+#include "support/quote.h"
+
+namespace fg::engine {
+namespace {
+
+/// Exporters name the two ends of a cache "present.0.key" and "past_key_values.0.key", or "present_0" and
+/// "past_0".
+Carry usual_carry(const Signature& signature) {
+  constexpr std::string_view kPresent = "present";
+  Carry carry;
+  for (const Description& output : signature.outputs) {
+    if (!output.name.starts_with(kPresent)) continue;
+    for (const std::string past : {"past", "past_key_values"}) {
+      const std::string input = past + output.name.substr(kPresent.size());
+      if (std::ranges::count(signature.inputs, input, &Description::name) > 0)
+        carry.emplace(output.name, input);
+    }
+  }
+  if (carry.empty())
+    fail("no output named present has an input named past to match; say which outputs the stream carries");
+  return carry;
+}
+
+const Description& find_port(std::span<const Description> ports, const std::string& name, const char* kind) {
+  const auto port = std::ranges::find(ports, name, &Description::name);
+  if (port == ports.end()) fail("no {} is named {}", kind, quote(name));
+  return *port;
+}
+
+/// The size of a named dimension in the inputs that are given.
+std::optional<int64_t> given_size(const std::string& symbol, std::span<const Description> ports,
+                                  const NamedTensors& given) {
+  for (const auto& [name, dtype, extents] : ports) {
+    if (symbol.empty() || !extents || !given.contains(name)) continue;
+    const size_t axis = std::ranges::find(*extents, symbol, &Extent::symbol) - extents->begin();
+    const Shape& shape = given.at(name).type().shape;
+    if (shape.size() == extents->size() && axis < shape.size()) return shape[axis];
+  }
+  return std::nullopt;
+}
+
+Tensor copy_of_corner(const Shape& corner, const Tensor& from, const Shape& shape) {
+  Tensor to({from.type().dtype, shape});
+  fg_copy_corner(shape.size(), corner.data(), size_of(to.type().dtype), from.bytes().data(),
+                 from.type().shape.data(), to.writable().data(), shape.data());
+  return to;
+}
+
+}  // namespace
+
+void Stream::Held::lay_out(const Shape& capacities) {
+  if (memory.type().shape != capacities) memory = copy_of_corner(shape, memory, capacities);
+}
+
+Stream::Stream(Session& session, const std::optional<Carry>& carry) : session_(&session) {
+  const auto& [inputs, outputs] = session.signature();
+  for (const auto& [from, to] : carry ? *carry : usual_carry(session.signature())) {
+    const Description& output = find_port(outputs, from, "output");
+    const Description& input = find_port(inputs, to, "input");
+    if (std::ranges::count(links_, &input, &Link::input) > 0)
+      fail("two outputs are carried to input {}", quote(to));
+    if (output.dtype && output.dtype != input.dtype) {
+      fail("output {} is of {}, but input {} takes {}", quote(from), name_of(*output.dtype), quote(to),
+           name_of(input.dtype.value()));
+    }
+    links_.push_back({static_cast<size_t>(&output - outputs.data()), &input});
+  }
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    if (std::ranges::count(links_, output, &Link::output) == 0) returned_.push_back(output);
+  }
+}
+
+std::unique_ptr<Stream, void (*)(Stream*)> Stream::claim() {
+  if (is_busy_.test_and_set()) fail("the stream is in use by another thread; give each thread its own");
+  return {this, [](Stream* self) { self->is_busy_.clear(); }};
+}
+
+Tensor Stream::first_value(const Description& input, const NamedTensors& given) const {
+  if (!input.shape) fail("input {} has no declared shape, so the first run must give it", quote(input.name));
+  Shape shape;
+  for (const auto& [size, symbol] : *input.shape) {
+    std::optional<int64_t> known = size ? size : given_size(symbol, session_->signature().inputs, given);
+    if (!known) known = session_->prepared_size(input.name, shape.size());
+    shape.push_back(known.value_or(0));
+  }
+  Tensor zeros({input.dtype.value(), shape});
+  std::ranges::fill(zeros.writable(), std::byte{0});
+  return zeros;
+}
+
+std::vector<Tensor> Stream::run(NamedTensors inputs, std::optional<int64_t> seed) {
+  const auto claimed = claim();
+  // The stream's own values are only shapes to the session, since their memory may be padded.
+  State state;
+  NamedTensors carried;
+  std::string started;
+  for (const auto& [output, input] : links_) {
+    if (inputs.contains(input->name)) continue;
+    if (const auto own = state_.find(input->name); own != state_.end()) {
+      const Held& held = state.insert(*own).first->second;
+      carried.emplace(input->name,
+                      borrow_tensor({input->dtype.value(), held.shape}, held.memory.bytes().data()));
+      continue;
+    }
+    const Tensor& first = carried.emplace(input->name, first_value(*input, inputs)).first->second;
+    if (started.empty())
+      started = fmt::format("{} as zeros of {}", quote(input->name), to_string(first.type()));
+  }
+  inputs.merge(carried);
+  inputs = session_->converted(std::move(inputs));
+  for (const auto& [output, input] : links_) {
+    const Tensor& given = inputs.at(input->name);
+    if (const Shape& shape = given.type().shape; !state.contains(input->name))
+      state.emplace(input->name, Held{shape, copy_of_corner(shape, given, shape)});
+  }
+
+  std::vector<Tensor> outputs;
+  try {
+    outputs = session_->run_with(inputs, seed, [&](const Executable& executable, int64_t chosen_seed) {
+      return attempt(executable, inputs, state, chosen_seed);
+    });
+  } catch (const Error& error) {
+    if (started.empty()) throw;
+    fail("{}\nThe stream starts {}; if that does not suit, give it in the first run.", error.what(), started);
+  }
+  for (const auto& [output, input] : links_) {
+    const Tensor& result = outputs[output];
+    Held& held = state.at(input->name);
+    if (result.type().elements() == 0) continue;
+    held.shape = result.type().shape;
+    if (result.bytes().data() != nullptr) held.memory = convert_input(result, input->dtype.value());
+  }
+  state_ = std::move(state);
+  std::vector<Tensor> returned;
+  for (const size_t output : returned_) returned.push_back(std::move(outputs[output]));
+  return returned;
+}
+
+/// An append writes only to the padding, so the values in `state` outlast an attempt that fails.
+std::vector<Tensor> Stream::attempt(const Executable& executable, const NamedTensors& inputs, State& state,
+                                    int64_t seed) const {
+  const Program& program = executable.program();
+  const Graph& graph = program.graph;
+  std::vector<Tensor> bound = bind_inputs(graph, inputs);
+  std::vector<void*> kept(bound.size());
+  for (const auto& [output, input] : links_) {
+    const auto port = std::ranges::find(graph.inputs, input->name, &Port::name);
+    Held& held = state.at(input->name);
+    if (port == graph.inputs.end()) {
+      if (held.memory.type().shape == held.shape) continue;
+      fail("input {} must be known at compile time, so it cannot be carried", quote(input->name));
+    }
+    const size_t index = port - graph.inputs.begin();
+    const auto result = std::ranges::find(program.padded_outputs, output, &PaddedPort::index);
+    const bool grows = result != program.padded_outputs.end() && result->growing_input == index;
+    held.lay_out(grows ? graph.shape(port->value) : held.shape);
+    if (grows) {
+      kept[index] = held.memory.writable().data();
+    } else {
+      bound[index] = held.memory;
+    }
+  }
+  return executable.run(bound, seed, kept);
+}
+
+NamedTensors Stream::state() {
+  const auto claimed = claim();
+  NamedTensors copies;
+  for (const auto& [name, held] : state_)
+    copies.emplace(name, copy_of_corner(held.shape, held.memory, held.shape));
+  return copies;
+}
+
+}  // namespace fg::engine
