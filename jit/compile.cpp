@@ -17,7 +17,9 @@ namespace {
 std::string compile_object(const std::string& symbol, std::span<const kernel::Kernel> kernels, size_t index,
                            const kernel::Target& target, const Machine& machine) {
   const Stopwatch stopwatch;
-  const auto fill = [&](llvm::Module& module) { emit_kernel(module, symbol, kernels[index], target); };
+  const auto fill = [&](llvm::Module& module) {
+    emit_kernel(module, symbol, kernels[index], target, machine);
+  };
   std::string object = translate(fill, machine, Form::Object);
   log::debug("compiled {} in {:.1f} ms", kernel_name(kernels, index), stopwatch.milliseconds());
   return object;
@@ -105,7 +107,7 @@ std::string render(std::span<const kernel::Kernel> kernels, const kernel::Target
                    const Machine& machine, Form form) {
   const auto fill = [&](llvm::Module& module) {
     for (size_t index = 0; index < kernels.size(); ++index) {
-      emit_kernel(module, kernel_name(kernels, index), kernels[index], target);
+      emit_kernel(module, kernel_name(kernels, index), kernels[index], target, machine);
     }
   };
   return translate(fill, machine, form);

@@ -89,7 +89,7 @@ Machine without_apx(Machine machine) {
 }
 
 kernel::Target target_for(const Machine& machine) {
-  kernel::Target target;
+  kernel::Target target{.has_int8_dot = has(machine, "+avxvnni")};
   if (has(machine, "+avx512bw") && has(machine, "+avx512dq") && has(machine, "+avx512vl")) {
     target.vector_bytes = 64;
     target.has_int8_dot = has(machine, "+avx512vnni");

@@ -15,6 +15,7 @@
 #include "passes/layout/choose_layout.h"
 #include "passes/layout/compose_rasters.h"
 #include "passes/layout/pack_weights.h"
+#include "passes/layout/share_panels.h"
 #include "passes/layout/sink_broadcasts.h"
 #include "passes/layout/winograd.h"
 #include "passes/masks.h"
@@ -55,8 +56,8 @@ Graph lower_precision(Graph graph, const PipelineOptions& options) {
 
 /// In bf16, weights are rounded to that type instead.
 Graph narrow_weights(Graph graph, const PipelineOptions& options) {
-  return options.precision == Precision::F32 ? keep_narrow_weights(std::move(graph), options.target)
-                                             : std::move(graph);
+  if (options.precision == Precision::Bf16) return graph;
+  return keep_narrow_weights(std::move(graph), options.target, options.precision == Precision::Int8);
 }
 
 struct Pass {
@@ -100,6 +101,7 @@ constexpr auto kLowering = std::to_array<Pass>({
     {"pack-weights", targeted<pack_weights>},
     {"remove-repeats", plain<eliminate_common_subexpressions>},
     {"fold-constants", plain<fold_constants>},
+    {"share-tables", plain<share_tables>},
     {"group-branches", plain<group_branches>},
     {"group-masks", plain<group_masks>},
     // This follows the last CSE, which would undo it.

@@ -11,7 +11,8 @@
 namespace fg::passes {
 
 /// The precision in which matmuls and convolutions read operands that are floats in the model.
-enum class Precision : uint8_t { F32, Bf16 };
+/// Int8 is only for the matmuls whose weights have 8 bits or fewer.
+enum class Precision : uint8_t { F32, Bf16, Int8 };
 
 struct PipelineOptions {
   kernel::Target target;

@@ -188,6 +188,14 @@ std::string Helpers::multiply_add(DType dtype) {
                 parameters_of(3, dtype, dtype), body);
 }
 
+std::string Helpers::dot_bytes() {
+  return define("int32_t", "dot_bytes", "int32_t a, uint32_t b, int32_t c",
+                "uint32_t sum = (uint32_t)c;\n"
+                "  for (int shift = 0; shift < 32; shift += 8)\n"
+                "    sum += ((((uint32_t)a >> shift & 255) ^ 128) - 128) * (b >> shift & 255);\n  " +
+                    giving(DType::I32, "sum"));
+}
+
 // The same bytes serve for one type after another, so every access is a memcpy, which may alias anything and
 // needs no alignment.
 

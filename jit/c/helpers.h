@@ -15,6 +15,7 @@ class Helpers {
   /// `from` is the type of the last operand.
   std::string function(Function function, DType from, DType to);
   std::string multiply_add(DType dtype);
+  std::string dot_bytes();
   /// `T load(const unsigned char* buffer, int64_t index)`
   std::string load(DType dtype);
   /// `void store(unsigned char* buffer, int64_t index, T value)`

@@ -237,7 +237,9 @@ class Printer {
             [&](Function function) {
               define_call(helpers_.function(function, expressions_[index_of(operands.back())].dtype, dtype));
             },
-            [&](kernel::MultiplyAdd) { define_call(helpers_.multiply_add(dtype)); },
+            [&](kernel::MultiplyAdd product) {
+              define_call(product.of_bytes ? helpers_.dot_bytes() : helpers_.multiply_add(dtype));
+            },
         },
         form);
   }

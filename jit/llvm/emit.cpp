@@ -122,10 +122,11 @@ Value* emit_phase(EmitContext& context, const llvm::Function& function, const ke
 }  // namespace
 
 void emit_kernel(llvm::Module& module, const std::string& name, const kernel::Kernel& kernel,
-                 const kernel::Target& target) {
+                 const kernel::Target& target, const Machine& machine) {
   verify(kernel);
   llvm::Function* function = declare_kernel(module, name);
-  EmitContext context(*function, kernel, target);
+  const kernel::Target available = target_for(machine);
+  EmitContext context(*function, kernel, target, available);
   llvm::IRBuilderBase& builder = context.builder();
   int64_t first = 0;
   for (const kernel::Phase& phase : kernel.phases) {

@@ -48,8 +48,13 @@ llvm::Value* spread(llvm::IRBuilderBase& builder, llvm::Value* value, unsigned w
   return width == 0 || width_of(value) > 0 ? value : builder.CreateVectorSplat(width, value);
 }
 
-EmitContext::EmitContext(llvm::Function& function, const kernel::Kernel& kernel, const kernel::Target& target)
-    : function_(&function), kernel_(&kernel), target_(&target), builder_(new_block("entry")) {
+EmitContext::EmitContext(llvm::Function& function, const kernel::Kernel& kernel, const kernel::Target& target,
+                         const kernel::Target& machine)
+    : function_(&function),
+      kernel_(&kernel),
+      target_(&target),
+      machine_(&machine),
+      builder_(new_block("entry")) {
   // The entry block is kept for what `at_entry` adds.
   llvm::BasicBlock* start = new_block("start");
   builder_.CreateBr(start);

@@ -28,10 +28,13 @@ class EmitContext {
   /// Takes the counter and the carried value, and returns the value for the next round.
   using LoopBody = llvm::function_ref<llvm::Value*(llvm::Value* counter, llvm::Value* carried)>;
 
-  EmitContext(llvm::Function& function, const kernel::Kernel& kernel, const kernel::Target& target);
+  EmitContext(llvm::Function& function, const kernel::Kernel& kernel, const kernel::Target& target,
+              const kernel::Target& machine);
 
   llvm::IRBuilder<>& builder() { return builder_; }
   const kernel::Target& target() const { return *target_; }
+  /// What the code may use, which can be less than the target that it was planned for.
+  const kernel::Target& machine() const { return *machine_; }
 
   /// Emits a loop from `begin` to `end`, whose distance must be a positive multiple of `step`. `carried` is
   /// the initial value of a loop-carried variable, or null, and its final value is returned.
@@ -72,6 +75,7 @@ class EmitContext {
   llvm::Function* function_;
   const kernel::Kernel* kernel_;
   const kernel::Target* target_;
+  const kernel::Target* machine_;
   llvm::IRBuilder<> builder_;
   std::map<std::string, llvm::Value*> sizes_;
   std::map<AxisId, llvm::Value*> axes_;

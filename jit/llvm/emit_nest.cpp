@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/llvm/emit_access.h"
+#include "jit/llvm/emit_dot.h"
 #include "jit/llvm/emit_function.h"
 #include "kernel/hoist.h"
 #include "support/overloaded.h"
@@ -21,6 +22,7 @@ class NestEmitter {
   NestEmitter(EmitContext& context, const kernel::Nest& nest, std::span<const kernel::Address> prefetches)
       : context_(context),
         builder_(context.builder()),
+        dots_(context),
         nest_(nest),
         prefetches_(prefetches),
         axes_(all_axes(nest)),
@@ -37,8 +39,10 @@ class NestEmitter {
     }
     for (const kernel::Address& address : prefetches_) {
       // A product prefetches what it will itself read in a moment.
-      if (depth_of(address) == depth)
-        emit_prefetch(context_, block_at(address), nest_.reduction && nest_.reduction->sums_products);
+      if (depth_of(address) == depth) {
+        emit_prefetch(context_, block_at(address),
+                      nest_.reduction && (nest_.reduction->sums_products || multiplies_bytes(nest_)));
+      }
     }
     if (nest_.reduction && depth == nest_.loops.size()) {
       emit_reduction();
@@ -111,11 +115,20 @@ class NestEmitter {
     const kernel::Address& address = nest_.stores.front().address;
     const unsigned lanes =
         reduction.across_lanes ? nest_.vectors * context_.target().lanes() : block_at(address).width;
-    Value* total = emit_rest(nest_.loops.size(), spread(builder_, identity(), lanes));
-    if (reduction.across_lanes) total = combine_lanes(total);
+    // The loops carry an array with the total of each unrolled step.
+    llvm::Constant* start = llvm::cast<llvm::Constant>(spread(builder_, identity(), lanes));
+    Value* all = emit_rest(
+        nest_.loops.size(),
+        llvm::ConstantArray::get(llvm::ArrayType::get(start->getType(), steps_), std::vector(steps_, start)));
     const Block block = block_at(address);
-    if (reduction.resumes) total = combine(emit_load(context_, block).front(), total);
-    emit_store(context_, block, {total});
+    const Steps earlier = reduction.resumes ? emit_load(context_, block) : Steps();
+    Steps totals;
+    for (unsigned step = 0; step < steps_; ++step) {
+      Value* total = builder_.CreateExtractValue(all, step);
+      if (reduction.across_lanes) total = combine_lanes(total);
+      totals.push_back(reduction.resumes ? combine(earlier[step], total) : total);
+    }
+    emit_store(context_, block, totals);
   }
 
   Value* combine_lanes(Value* total) {
@@ -131,13 +144,25 @@ class NestEmitter {
     return combine(first, builder_.CreateExtractElement(total, 1));
   }
 
-  Value* accumulate(Value* total) {
+  Value* value_at(ExpressionId id, size_t step) const {
+    const Steps& values = values_[index_of(id)];
+    return values[values.size() > 1 ? step : 0];
+  }
+
+  Value* accumulate(Value* totals) {
+    for (unsigned step = 0; step < steps_; ++step)
+      totals =
+          builder_.CreateInsertValue(totals, add_term(builder_.CreateExtractValue(totals, step), step), step);
+    return totals;
+  }
+
+  Value* add_term(Value* total, size_t step) {
     const ExpressionId id = nest_.stores.front().value;
-    Value* term = values_[index_of(id)].front();
+    Value* term = value_at(id, step);
     if (nest_.reduction->sums_products && is_float(result_type()) && !nest_.reduction->across_lanes) {
       const auto factor = [&](size_t index) {
         const ExpressionId operand = nest_.expressions[index_of(id)].operands[index];
-        return spread(builder_, values_[index_of(operand)].front(), width_of(total));
+        return spread(builder_, value_at(operand, step), width_of(total));
       };
       return builder_.CreateIntrinsic(llvm::Intrinsic::fma, {total->getType()},
                                       {factor(0), factor(1), total});
@@ -186,10 +211,8 @@ class NestEmitter {
     Steps results;
     for (size_t step = 0; step < count; ++step) {
       Steps operands;
-      for (const ExpressionId operand : expression.operands) {
-        const Steps& values = values_[index_of(operand)];
-        operands.push_back(spread(builder_, values[values.size() > 1 ? step : 0], lanes));
-      }
+      for (const ExpressionId operand : expression.operands)
+        operands.push_back(spread(builder_, value_at(operand, step), lanes));
       results.push_back(evaluate_step(expression, operands, static_cast<int64_t>(step)));
     }
     return results;
@@ -216,7 +239,8 @@ class NestEmitter {
                                    nest_.expressions[index_of(expression.operands.back())].dtype,
                                    expression.dtype);
             },
-            [&](kernel::MultiplyAdd) -> Value* {
+            [&](kernel::MultiplyAdd form) -> Value* {
+              if (form.of_bytes) return dots_.add_products(operands[0], operands[1], operands[2]);
               if (!is_float(expression.dtype))
                 return builder_.CreateAdd(builder_.CreateMul(operands[0], operands[1]), operands[2]);
               return builder_.CreateIntrinsic(llvm::Intrinsic::fma, {operands[0]->getType()}, operands);
@@ -275,6 +299,7 @@ class NestEmitter {
 
   EmitContext& context_;
   llvm::IRBuilderBase& builder_;
+  DotEmitter dots_;
   const kernel::Nest& nest_;
   std::span<const kernel::Address> prefetches_;
   /// The loops, then the reduction's axes.

@@ -7,6 +7,7 @@
 #include "engine/weight_pool.h"
 #include "graph/file.h"
 #include "graph/open_sizes.h"
+#include "passes/layout/share_panels.h"
 #include "support/parallel.h"
 #include "support/quote.h"
 #include "support/wording.h"
@@ -50,8 +51,9 @@ void write(Loaded loaded, WeightPool& weights, const std::string& output) {
   Model& model = loaded.model;
   if (loaded.is_fixed && std::ranges::none_of(model.graphs, may_stop)) model.source.reset();
   if (model.source) {
-    weights.share(model.source->tensors);
     for (Graph& graph : model.graphs) weights.share(graph);
+    model.source->tensors = passes::unpack_source(model.source->tensors, model.graphs);
+    weights.share(model.source->tensors);
   }
   write_model(model, output);
 }

@@ -1,6 +1,7 @@
 #include "engine/optimize.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "engine/steps.h"
@@ -8,6 +9,7 @@
 #include "graph/subgraphs.h"
 #include "jit/compile.h"
 #include "passes/precision/use_bf16.h"
+#include "program/work.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/quote.h"
@@ -16,6 +18,8 @@
 
 namespace fg::engine {
 namespace {
+
+constexpr auto kPrecisionNames = std::to_array<std::string_view>({"f32", "bf16", "int8"});
 
 bool is_bf16_product(const Graph& graph, const Command& command) {
   return command.widens() && graph.type(command.inputs.front()).dtype == DType::BF16;
@@ -45,6 +49,11 @@ void require_options_in_reach(const Graph& graph, const CompileOptions& options)
   if (options.precision == passes::Precision::Bf16) {
     if (any_fused_command(graph, passes::suits_bf16))
       fail("it is fused already, in float32; give --precision bf16 with the model that it was made from");
+  } else if (options.precision == passes::Precision::Int8) {
+    if (!any_fused_command(graph, multiplies_words))
+      fail(
+          "it is fused already, with no 8-bit rows; give --precision int8 with the model that it was made "
+          "from");
   } else if (options.is_precision_asked_for && any_fused_command(graph, is_bf16_product)) {
     fail("it is fused already, in bf16; leave out --precision f32, or use the model that it was made from");
   }
@@ -62,11 +71,14 @@ Graph run_passes(Graph graph, const CompileOptions& options) {
     poll_interrupt();
     if (options.observer) options.observer(pass, result);
   };
-  return passes::optimize(std::move(graph), {.target = options.target,
-                                             .precision = options.precision,
-                                             .disabled = options.disabled_passes,
-                                             .threads = options.threads,
-                                             .observer = after_each});
+  graph = passes::optimize(std::move(graph), {.target = options.target,
+                                              .precision = options.precision,
+                                              .disabled = options.disabled_passes,
+                                              .threads = options.threads,
+                                              .observer = after_each});
+  if (options.precision == passes::Precision::Int8 && !any_fused_command(graph, multiplies_words))
+    log::warn("a precision of int8 changes nothing, since no matmul has large weights of 8 or 4 bits");
+  return graph;
 }
 
 Program plan_and_log(Graph graph, const CompileOptions& options) {
@@ -122,8 +134,9 @@ Work work_of(const Program& program) {
 
 std::optional<passes::Precision> find_precision(const std::optional<std::string>& name) {
   if (!name) return std::nullopt;
-  if (name != "f32" && name != "bf16") fail("unknown precision {}: give f32 or bf16", quote(*name));
-  return name == "f32" ? passes::Precision::F32 : passes::Precision::Bf16;
+  const auto* found = std::ranges::find(kPrecisionNames, *name);
+  if (found == kPrecisionNames.end()) fail("unknown precision {}: give f32, bf16 or int8", quote(*name));
+  return static_cast<passes::Precision>(found - kPrecisionNames.begin());
 }
 
 bool is_fused(const Graph& graph) {
@@ -132,7 +145,7 @@ bool is_fused(const Graph& graph) {
 
 void record(const CompileOptions& options, EmbeddedSource& source) {
   if (!source.precision.empty()) return;
-  source.precision = options.precision == passes::Precision::Bf16 ? "bf16" : "f32";
+  source.precision = kPrecisionNames.at(static_cast<size_t>(options.precision));
   source.disabled_passes = options.disabled_passes;
 }
 

@@ -34,7 +34,7 @@ struct CompileOptions {
   }
 };
 
-/// Takes "f32", "bf16" or nothing.
+/// Takes "f32", "bf16", "int8" or nothing.
 std::optional<passes::Precision> find_precision(const std::optional<std::string>& name);
 
 /// Whether the graph holds plugins, as one that has been optimized does.

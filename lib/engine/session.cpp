@@ -77,7 +77,7 @@ Session::Session(std::string path, const SessionOptions& options)
 
 void Session::open(const SessionOptions& options) {
   std::vector<SharedBytes> contents;
-  source_.emplace(path_, options.shapes, options.dims, [&](const std::string& file) {
+  source_.emplace(path_, options.shapes, options.dims, options.weights, [&](const std::string& file) {
     return options.maps_files ? map_file(file) : contents.emplace_back(read_file(file));
   });
   signature_ = source_->signature();

@@ -30,6 +30,8 @@ struct SessionOptions {
   std::optional<passes::Precision> precision;
   /// Whether weights stay in the mapped file, which must then not be written to, instead of being read.
   bool maps_files = false;
+  /// Narrows the large weights of an ONNX model.
+  std::optional<WeightFormat> weights;
 };
 
 /// Compiles each rung of sizes on first use. All rungs share one copy of the weights, one pool of threads and

@@ -89,8 +89,12 @@ struct Sort {
 struct Matmul {
   bool transpose_a = false;
   bool transpose_b = false;
-  /// Takes bf16 × bf16 and gives f32, or u8 × i8 and gives i32, as if the operands were cast first.
+  /// Takes bf16 × bf16 and gives f32, or u8 × i8 and gives i32, as if the operands were cast first. It
+  /// also takes i32 × u32, whose elements are words of four signed and four unsigned bytes, and multiplies
+  /// two words as the dot product of their bytes.
   bool widens = false;
+  /// Lets the optimizer round the first operand to 8-bit codes, with a scale for each block of a row.
+  bool may_quantize = false;
 
   bool operator==(const Matmul&) const = default;
 };
@@ -111,7 +115,7 @@ struct Window {
 struct Conv {
   Window window;
   int64_t groups = 1;
-  /// As for a matmul.
+  /// As for a matmul, but not for words.
   bool widens = false;
 
   bool operator==(const Conv&) const = default;

@@ -64,7 +64,9 @@ class Operands {
     const std::pair dtypes((*this)[0].dtype, (*this)[1].dtype);
     if (dtypes == std::pair(DType::BF16, DType::BF16)) return DType::F32;
     if (dtypes == std::pair(DType::U8, DType::I8)) return DType::I32;
-    refuse("one that widens takes bf16 and bf16, or u8 and i8");
+    if (dtypes == std::pair(DType::I32, DType::U32) && std::holds_alternative<Matmul>(*op_))
+      return DType::I32;
+    refuse("one that widens takes bf16 and bf16, or u8 and i8, and a matmul also i32 and u32");
   }
 
   void expect_axis(int64_t axis) const {

@@ -253,9 +253,8 @@ void verify(const Model& model) {
     in_context("its source", [&] {
       verify(model.source->tensors);
       const Graph& tensors = model.source->tensors;
-      const auto is_constant = [&](const Port& output) { return tensors[output.value].constant.has_value(); };
-      if (tensors.outputs.empty() || !std::ranges::all_of(tensors.outputs, is_constant))
-        fail("its tensors are not constants");
+      if (!tensors.inputs.empty() || !tensors[tensors.outputs.front().value].constant)
+        fail("its tensors take inputs, or the first is not a constant");
     });
   }
   if (model.graphs.empty() && !model.source) fail("the model has no graphs");

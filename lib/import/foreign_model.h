@@ -25,6 +25,9 @@ struct ForeignModel {
   /// Throws the Error that lists the refused nodes, if the model has a node that is refused whatever its
   /// inputs are. It needs no sizes.
   std::function<void()> check_operators = [] {};
+  /// The model as the tensors of an EmbeddedSource, with the shapes, dimensions and constants of the options
+  /// written into it.
+  std::function<Graph(const ImportOptions&)> embed;
   /// The names of the inputs and weights that these values depend on.
   std::function<std::set<std::string>(const std::vector<std::string>& values)> inputs_for;
 };

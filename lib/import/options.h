@@ -42,6 +42,9 @@ struct ImportOptions {
   std::optional<OpenSizes> open_sizes;
 };
 
+/// A narrower form in which to store a model's large weights.
+enum class WeightFormat : uint8_t { F16, Int8, Int4 };
+
 /// An input that a caller must supply, as the model declares it.
 struct ModelInput {
   std::string name;

@@ -1,5 +1,6 @@
 #include "kernel/kernel.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -38,6 +39,11 @@ Literal literal_of(const Tensor& scalar) {
   Literal literal;
   std::memcpy(&literal.bits, scalar.bytes().data(), scalar.bytes().size());
   return literal;
+}
+
+bool multiplies_bytes(const Nest& nest) {
+  return std::ranges::count(nest.expressions, Expression::Form(MultiplyAdd{.of_bytes = true}),
+                            &Expression::form) > 0;
 }
 
 std::optional<Axis> lane_axis(const Nest& nest) {

@@ -92,6 +92,10 @@ struct Bind {
 
 /// `a · b + c`, rounded once for floats.
 struct MultiplyAdd {
+  /// Whether the product is the dot product of the four signed bytes of an i32 and the four unsigned bytes of
+  /// a u32.
+  bool of_bytes = false;
+
   auto operator<=>(const MultiplyAdd&) const = default;
 };
 
@@ -158,7 +162,7 @@ struct Nest {
   /// The loops are listed outermost first. Vector lanes run along the last.
   std::vector<Axis> loops;
   /// The unroll factor of the second-to-last loop. Unrolled steps can share loads, or transpose a block in
-  /// registers.
+  /// registers. In a reduction, each has accumulators of its own.
   int64_t unroll = 1;
   /// The number of vectors that one iteration processes. Using several lets long chains of dependent
   /// instructions overlap.
@@ -169,6 +173,8 @@ struct Nest {
   std::vector<Limit> limits;
 };
 
+/// Whether the nest takes dot products of bytes.
+bool multiplies_bytes(const Nest& nest);
 /// The axis that a nest's lanes run along, unless it has no axes at all.
 std::optional<Axis> lane_axis(const Nest& nest);
 /// Returns a nest's loops followed by the axes of its reduction, outermost first.

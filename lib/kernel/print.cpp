@@ -50,7 +50,7 @@ std::string text_of(const Expression& expression) {
           [&](const Load& load) { return to_text(load.address); },
           [&](const Bind& bind) { return fmt::format("bind{} to{}", text_of({&bind.axis, 1}), operands); },
           [&](Function function) { return std::string(info(function).name) + operands; },
-          [&](const MultiplyAdd&) { return "multiply_add" + operands; },
+          [&](const MultiplyAdd& form) { return (form.of_bytes ? "dot_bytes" : "multiply_add") + operands; },
       },
       expression.form);
 }

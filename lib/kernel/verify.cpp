@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "kernel/written_memory.h"
 #include "support/error.h"
@@ -33,7 +34,11 @@ bool has_right_types(const Expression& expression, std::span<const DType> operan
                           return operands.size() == 1 && is_integer(operands[0]) && result == DType::I64;
                         },
                         [&](Function function) { return has_type_of_function(function, operands, result); },
-                        [&](const MultiplyAdd&) {
+                        [&](const MultiplyAdd& form) {
+                          if (form.of_bytes) {
+                            return result == DType::I32 &&
+                                   std::ranges::equal(operands, std::array{result, DType::U32, result});
+                          }
                           return !is_half(result) && operands.size() == 3 &&
                                  std::ranges::count(operands, result) == 3;
                         },
@@ -181,6 +186,8 @@ class Verifier {
 
   void check(const Nest& nest) {
     if (nest.unroll > 1 && nest.loops.size() < 2) reject("there is no loop to unroll");
+    if (nest.unroll > 1 && nest.reduction && nest.reduction->across_lanes)
+      reject("a reduction across lanes cannot be unrolled");
     if (nest.reduction && nest.stores.size() != 1) reject("a reduction must have one store");
     if (nest.reduction && nest.reduction->across_lanes && nest.reduction->axes.empty())
       reject("the reduction has no axis for its lanes");

@@ -11,6 +11,10 @@ bool is_depthwise(const Graph& graph, const Command& product) {
   return conv != nullptr && conv->groups > 1 && graph.shape(product.inputs[1]).end()[-2] == 1;
 }
 
+bool multiplies_words(const Graph& graph, const Command& command) {
+  return command.widens() && graph.type(command.inputs[1]).dtype == DType::U32;
+}
+
 int64_t terms_of(const Graph& graph, const Command& product) {
   const TensorType& b = graph.type(product.inputs[1]);
   if (const auto* matmul = product.as<Matmul>()) return b.shape.end()[matmul->transpose_b ? -1 : -2];
@@ -23,15 +27,18 @@ int64_t flops_of(const Graph& graph, const Command& command) {
   if (results == 0) return 0;
   const TensorType& first = graph.type(command.inputs.front());
 
-  const int64_t each = std::visit(Overloaded{
-                                      [](const Elementwise&) { return int64_t{1}; },
-                                      [&](const Reduce&) { return first.elements() / results; },
-                                      [&](const Matmul&) { return 2 * terms_of(graph, command); },
-                                      [&](const Conv&) { return 2 * terms_of(graph, command); },
-                                      [](const Pool& op) { return element_count(op.window.size); },
-                                      [](const auto&) { return int64_t{0}; },
-                                  },
-                                  command.op);
+  const int64_t each =
+      std::visit(Overloaded{
+                     [](const Elementwise&) { return int64_t{1}; },
+                     [&](const Reduce&) { return first.elements() / results; },
+                     [&](const Matmul&) {
+                       return (multiplies_words(graph, command) ? 8 : 2) * terms_of(graph, command);
+                     },
+                     [&](const Conv&) { return 2 * terms_of(graph, command); },
+                     [](const Pool& op) { return element_count(op.window.size); },
+                     [](const auto&) { return int64_t{0}; },
+                 },
+                 command.op);
   return std::min(each, kMost / results) * results;
 }
 

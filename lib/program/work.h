@@ -8,6 +8,9 @@ namespace fg {
 /// A depthwise convolution runs as a vector loop and not as a GEMM, so it gains nothing from narrow operands.
 bool is_depthwise(const Graph& graph, const Command& product);
 
+/// Whether the command is a matmul of words of four bytes.
+bool multiplies_words(const Graph& graph, const Command& command);
+
 /// How many terms each result of a matmul or a convolution sums. The result is not empty.
 int64_t terms_of(const Graph& graph, const Command& product);
 

@@ -54,6 +54,15 @@ Tensor matrices_transposed(const Tensor& tensor) {
   return transposed(tensor, permutation);
 }
 
+/// The four bytes of each word, along the last axis.
+Tensor bytes_of_words(const Tensor& words, DType dtype) {
+  TensorType type{dtype, words.type().shape};
+  type.shape.back() *= 4;
+  Tensor bytes(type);
+  std::ranges::copy(words.bytes(), bytes.writable().begin());
+  return bytes;
+}
+
 Shape batch_of(const TensorType& type) { return {type.shape.begin(), type.shape.end() - 2}; }
 
 template <typename Lane>
@@ -115,8 +124,12 @@ Tensor conv_in(const Conv& conv, Operands operands, const TensorType& type) {
 }  // namespace
 
 Tensor compute(const Matmul& matmul, Operands operands, const TensorType& type) {
-  const Tensor a = matmul.transpose_a ? matrices_transposed(operands[0]) : operands[0];
-  const Tensor b = matmul.transpose_b ? matrices_transposed(operands[1]) : operands[1];
+  Tensor a = matmul.transpose_a ? matrices_transposed(operands[0]) : operands[0];
+  Tensor b = matmul.transpose_b ? matrices_transposed(operands[1]) : operands[1];
+  if (matmul.widens && b.type().dtype == DType::U32) {
+    a = bytes_of_words(a, DType::I8);
+    b = matrices_transposed(bytes_of_words(matrices_transposed(b), DType::U8));
+  }
   return with_lane(type.dtype, [&]<typename Lane>(Lane) { return matmul_in<Lane>(a, b, type); });
 }
 

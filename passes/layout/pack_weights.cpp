@@ -13,7 +13,8 @@ namespace {
 /// A view of the command's second operand as `[batch, depth, columns]`, if that operand is constant and the
 /// planner will turn the command into a GEMM.
 std::optional<View> weight_matrices(const Graph& graph, const Command& command) {
-  if (!command.is_product() || is_depthwise(graph, command)) return std::nullopt;
+  if (!command.is_product() || is_depthwise(graph, command) || multiplies_words(graph, command))
+    return std::nullopt;
   const Value& weights = graph[command.inputs[1]];
   const Shape& shape = weights.type.shape;
   if (!weights.constant || weights.type.elements() == 0) return std::nullopt;

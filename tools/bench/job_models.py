@@ -24,6 +24,7 @@ from bench.catalog import MODEL_FOLDER
 # RapidOCR publishes PaddleOCR's PP-OCRv4 models as ONNX, inside its own wheel.
 OCR_PACKAGE = "rapidocr-onnxruntime==1.4.4"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WHISPER = "openai/whisper-tiny"
 OPTIMUM_PACKAGES = [
     "certifi==2026.10.19.post1",
     "charset-normalizer==3.5.3",
@@ -79,33 +80,31 @@ def ssdlite(path: Path) -> None:
     torch.onnx.export(network.eval(), example, path, input_names=["x"], output_names=outputs, dynamo=False)
 
 
-def smollm2(path: Path) -> None:
+def exported_by_optimum(model: str, task: str, path: Path) -> None:
     """Optimum needs an older `transformers` than the benchmarks have, so it is installed apart."""
     with tempfile.TemporaryDirectory() as folder:
         install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, *OPTIMUM_PACKAGES]
         subprocess.run([sys.executable, *install], check=True)
-        export = ["-m", "optimum.exporters.onnx", "--model", SMOLLM2, "--task", "text-generation-with-past"]
+        export = ["-m", "optimum.exporters.onnx", "--model", model, "--task", f"{task}-with-past"]
         subprocess.run(
             [sys.executable, *export, path.parent], check=True, env=os.environ | {"PYTHONPATH": folder}
         )
 
 
-def smollm2_in_4_bits(path: Path) -> None:
+def smollm2_source() -> str:
+    return str(snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
+
+
+def built_by_genai(precision: str, options: list[str], path: Path) -> None:
     """ONNX Runtime's own builder writes the form in which most language models are published."""
-    source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"])
     with tempfile.TemporaryDirectory() as folder:
-        builder = [
-            "-m",
-            "onnxruntime_genai.models.builder",
-            "-i",
-            source,
-            "-o",
-            str(path.parent),
-            "-c",
-            folder,
-        ]
-        options = ["-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false"]
-        subprocess.run([sys.executable, *builder, *options], check=True)
+        files = ["-i", smollm2_source(), "-o", str(path.parent), "-c", folder]
+        form = ["-p", precision, "-e", "cpu", "--extra_options", "hf_token=false", *options]
+        subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *files, *form], check=True)
+
+
+def smollm2_in_4_bits(path: Path) -> None:
+    built_by_genai("int4", [], path)
     write_exact_form(path)
 
 
@@ -127,8 +126,14 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "kokoro": partial(from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
     "ssdlite": ssdlite,
     "silero_vad": partial(from_wheel, "silero-vad"),
-    "smollm2/model": smollm2,
+    "smollm2/model": partial(exported_by_optimum, SMOLLM2, "text-generation"),
     "smollm2_q4/model": smollm2_in_4_bits,
+    "whisper/encoder_model": partial(exported_by_optimum, WHISPER, "automatic-speech-recognition"),
+    # Like llama.cpp, these give the logits of a prompt's last token alone.
+    **{
+        f"smollm2_last_{precision}/model": partial(built_by_genai, precision, ["prune_lm_head=true"])
+        for precision in ("fp32", "int8", "int4")
+    },
 }
 
 

@@ -109,12 +109,15 @@ engine::NamedTensors borrow(const fg_tensor* first, size_t count, const TensorLi
   return tensors;
 }
 
-engine::SessionOptions session_options(const fg_options& given, bool maps_files) {
+engine::SessionOptions session_options(const std::string& path, const fg_options& given, bool maps_files) {
   engine::SessionOptions options{.is_lazy = given.lazy != 0, .maps_files = maps_files};
   if (given.precision == FG_PRECISION_BF16) {
     options.precision = passes::Precision::Bf16;
   } else if (given.precision == FG_PRECISION_F32) {
     options.precision = passes::Precision::F32;
+  } else if (given.precision == FG_PRECISION_INT8) {
+    options.precision = passes::Precision::Int8;
+    options.weights = engine::find_weight_format({}, "int8", path);
   } else if (given.precision != FG_PRECISION_DEFAULT) {
     fail("precision is not one of fg_precision");
   }
@@ -159,9 +162,9 @@ namespace {
 fg_status load(const char* path, const fg_options* options, bool maps_files, fg_model** model) {
   return guarded([&] {
     *required(model, "model") = nullptr;
-    *model =
-        new fg_model(required(path, "path"),
-                     fg::capi::session_options(options != nullptr ? *options : fg_options{}, maps_files));
+    required(path, "path");
+    *model = new fg_model(
+        path, fg::capi::session_options(path, options != nullptr ? *options : fg_options{}, maps_files));
   });
 }
 

@@ -128,7 +128,7 @@ void add_compile_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--precision", arguments.precision,
                   "Of the operands of matmuls and convolutions; by default, f32 or a fused file's own")
-      ->check(CLI::IsMember({"f32", "bf16"}));
+      ->check(CLI::IsMember({"f32", "bf16", "int8"}));
   command.add_flag_callback(
       "--no-fuse", [&] { arguments.disabled_passes.emplace_back("fuse"); },
       "Make each command a kernel of its own");
@@ -162,6 +162,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         ->type_name("")
         ->required();
     add_load_options(*command, arguments.load);
+    command->add_option("--weights", arguments.weights, "Store an ONNX model's large weights in this form")
+        ->check(CLI::IsMember({"f16", "int8", "int4"}));
     if (function != import_command) add_compile_options(*command, arguments);
     add_log_options(*command, arguments.log_level);
     return command;

@@ -27,6 +27,7 @@ struct Arguments {
 
   std::string cpu = "native";
   std::optional<std::string> precision;
+  std::optional<std::string> weights;
   std::vector<std::string> disabled_passes;
   std::vector<std::string> print_after;
   int threads = 1;

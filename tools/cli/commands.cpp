@@ -42,6 +42,12 @@ engine::CompileOptions compile_options(const Arguments& arguments) {
   return options;
 }
 
+engine::LoadOptions load_options(const Arguments& arguments) {
+  engine::LoadOptions options = arguments.load;
+  options.weights = engine::find_weight_format(arguments.weights, arguments.precision, arguments.path);
+  return options;
+}
+
 /// Adds the file's name to any Error from `action`. Errors from loading already have it.
 template <typename Action>
 auto in_file(const Arguments& arguments, Action action) {
@@ -114,7 +120,7 @@ ExitStatus optimize_command(const Arguments& arguments) {
   if (arguments.tune) tuning = {arguments.threads, show_progress};
   std::string summary;
   for (const engine::Optimized& optimized : engine::optimize_file(
-           arguments.path, arguments.load, compile_options(arguments), arguments.output, tuning)) {
+           arguments.path, load_options(arguments), compile_options(arguments), arguments.output, tuning)) {
     summary += to_text(optimized);
   }
   print_result(summary);
@@ -122,13 +128,13 @@ ExitStatus optimize_command(const Arguments& arguments) {
 }
 
 ExitStatus import_command(const Arguments& arguments) {
-  engine::import_file(arguments.path, arguments.load, arguments.output);
+  engine::import_file(arguments.path, load_options(arguments), arguments.output);
   return ExitStatus::Success;
 }
 
 ExitStatus dump_command(const Arguments& arguments) {
   const engine::CompileOptions options = compile_options(arguments);
-  const Program program = engine::load_program(arguments.path, arguments.load, options);
+  const Program program = engine::load_program(arguments.path, load_options(arguments), options);
   const auto render = [&](jit::Form form) {
     return jit::render(program.kernels, options.target, options.machine, form);
   };
@@ -142,7 +148,8 @@ ExitStatus dump_command(const Arguments& arguments) {
 }
 
 ExitStatus explain_command(const Arguments& arguments) {
-  const Program program = engine::load_program(arguments.path, arguments.load, compile_options(arguments));
+  const Program program =
+      engine::load_program(arguments.path, load_options(arguments), compile_options(arguments));
   const auto explanation = in_file(arguments, [&] { return inspect::explain(program, arguments.nodes); });
   print_result(arguments.json ? to_json(explanation, program) : to_text(explanation, program));
   return ExitStatus::Success;
@@ -150,7 +157,7 @@ ExitStatus explain_command(const Arguments& arguments) {
 
 ExitStatus run_command(const Arguments& arguments) {
   const int64_t seed = arguments.seed.value_or(engine::fresh_seed());
-  print_result(engine::refitting(arguments.load, [&](const engine::LoadOptions& loading) {
+  print_result(engine::refitting(load_options(arguments), [&](const engine::LoadOptions& loading) {
     return run_once(arguments, loading, seed);
   }));
   return ExitStatus::Success;
@@ -159,7 +166,7 @@ ExitStatus run_command(const Arguments& arguments) {
 ExitStatus check_command(const Arguments& arguments) {
   const auto [verdict, reproducer, text] = inspect::check_file({.path = arguments.path,
                                                                 .against = arguments.against,
-                                                                .loading = arguments.load,
+                                                                .loading = load_options(arguments),
                                                                 .compiling = compile_options(arguments),
                                                                 .threads = arguments.threads,
                                                                 .reproducer_folder = arguments.output_dir},
@@ -175,8 +182,9 @@ ExitStatus check_command(const Arguments& arguments) {
 }
 
 ExitStatus bench_command(const Arguments& arguments) {
-  print_result(engine::refitting(
-      arguments.load, [&](const engine::LoadOptions& loading) { return bench_once(arguments, loading); }));
+  print_result(engine::refitting(load_options(arguments), [&](const engine::LoadOptions& loading) {
+    return bench_once(arguments, loading);
+  }));
   return ExitStatus::Success;
 }
 
@@ -185,7 +193,7 @@ ExitStatus export_command(const Arguments& arguments) {
   engine::CompileOptions options = compile_options(arguments);
   // C source runs on any CPU, so it is planned for the default target and does not depend on this machine.
   if (!files.is_library) options.target = {};
-  engine::LoadOptions loading = arguments.load;
+  engine::LoadOptions loading = load_options(arguments);
   loading.purpose = engine::Purpose::Export;
   engine::Loaded loaded = engine::load(arguments.path, loading);
   loaded.files.require_distinct(files.code_path);

@@ -231,8 +231,9 @@ CheckReport check(const engine::Executable& executable, const engine::NamedTenso
   for (const Baseline& baseline : baselines) {
     if (progress) progress("running the reference of " + baseline.label);
     report.baselines.push_back(
-        {baseline.label, check_outputs(baseline.graph, bind_baseline(baseline, program.graph, inputs), gots,
-                                       freedom_between(program.graph, baseline.graph))});
+        {baseline.label,
+         check_outputs(baseline.graph, bind_baseline(baseline, program.graph, inputs), gots,
+                       freedom_between(program.graph, baseline.graph, baseline.is_original))});
   }
   return report;
 }

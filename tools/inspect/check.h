@@ -31,6 +31,8 @@ struct KernelCheck {
 struct Baseline {
   std::string label;
   Graph graph;
+  /// Whether the executable's weights may have been narrowed from this graph's.
+  bool is_original = false;
 };
 
 struct BaselineCheck {

@@ -43,10 +43,11 @@ Baseline load_original(const CheckJob& job, const engine::NamedTensors& inputs, 
   engine::LoadOptions options = options_for(job.against, job);
   options.inputs.clear();
   options.ranges.clear();
+  options.weights.reset();
   engine::Loaded loaded = engine::load(job.against, options, inputs);
   files.add(loaded.files);
   return {quote(job.against),
-          meaning_of(std::move(loaded.model.graphs.front()), loaded, job.against, inputs, job)};
+          meaning_of(std::move(loaded.model.graphs.front()), loaded, job.against, inputs, job), true};
 }
 
 std::string describe_shapes(const engine::NamedTensors& inputs) {

@@ -17,8 +17,10 @@ std::string describe_outputs(std::span<const OutputCheck> outputs) {
                         to_string(comparison));
     if (!comparison.passed()) continue;
     if (output.sensitive > 0) {
-      text += fmt::format("    rounding explains an error above the plain tolerance in {}\n",
-                          counted(output.sensitive, "element"));
+      text += fmt::format(
+          "    rounding explains an error above the plain tolerance in {}\n"
+          "    all errors together are {:.2g}% of the output, by Euclidean norm\n",
+          counted(output.sensitive, "element"), 100 * output.relative_error);
     }
     if (!output.doubt.empty()) text += fmt::format("    this proves nothing, as {}\n", output.doubt);
   }

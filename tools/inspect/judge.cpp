@@ -89,6 +89,10 @@ class Evidence {
       const double wanted = wants[position];
       const double error = reference::distance(gots[position], wanted);
       if (wanted != 0 || error > 0 || !is_float(dtype)) ++informative_;
+      if (std::isfinite(wanted) && std::isfinite(error)) {
+        squared_errors_ += error * error;
+        squared_wants_ += wanted * wanted;
+      }
       if (error == 0) continue;
       if (is_float(dtype) && std::isfinite(wanted)) {
         // A denormal has too few digits to be judged by its size.
@@ -115,6 +119,7 @@ class Evidence {
     std::vector<double> allowances = plain_;
     for (const Dispute& dispute : disputes_) allowances[dispute.position] = allowed(dispute, final_margin);
     Judgement judgement{reference::compare_within(got_, want_, allowances), std::ssize(disputes_)};
+    if (squared_errors_ > 0) judgement.relative_error = std::sqrt(squared_errors_ / squared_wants_);
     if (disputes_.empty() || !judgement.comparison.passed()) return judgement;
 
     const Dispute& worst = *std::ranges::max_element(disputes_, {}, &Dispute::error);
@@ -159,6 +164,8 @@ class Evidence {
   Tensor got_;
   Tensor want_;
   double scale_ = 0;
+  double squared_errors_ = 0;
+  double squared_wants_ = 0;
   /// The number of elements, leaving out floats that are zero on both sides, as half of a Relu's are.
   int64_t informative_ = 0;
   /// The plain tolerance of each element that differs.

@@ -17,6 +17,8 @@ struct Judgement {
   int64_t sensitive = 0;
   /// Whether rounding can move so many of them so far that a wrong result would pass too.
   bool is_ill_conditioned = false;
+  /// The Euclidean norm of the errors over that of the wanted output, leaving out what is not finite.
+  double relative_error = 0;
 };
 
 /// Judges `gots` against `wants`, which are the reference's outputs for `graph` on `inputs`.

@@ -12,6 +12,7 @@
 #include "graph/random.h"
 #include "graph/size_checks.h"
 #include "graph/subgraphs.h"
+#include "inspect/narrow_operands.h"
 #include "passes/discontinuities.h"
 #include "passes/precision/use_bf16.h"
 #include "passes/precision/widening.h"
@@ -113,11 +114,16 @@ class NoisyEvaluator {
   Tensor operator()(const Graph& graph, const Command& command, std::span<const Tensor> operands) {
     graph_ = &graph;
     const TensorType& type = graph.type(command.output());
+    if (freedom_.weight_bits < 32 && command.as<Gather>() != nullptr &&
+        is_float_table(graph, command.inputs[0])) {
+      const Tensor rows = reference::evaluate_as(type, command, with_indices_in_range(command, operands));
+      return rounded_in_blocks(rows, false, freedom_.weight_bits);
+    }
     if (command.as<Gather>() != nullptr || command.as<Scatter>() != nullptr)
       return reference::evaluate_as(type, command, with_indices_in_range(command, operands));
     if (is_float(type.dtype) && type.elements() > 0) {
       if (may_be_bf16(command)) return product_in_bf16(command, operands);
-      if (accumulated_terms(graph, command) > 1) return accumulation(command, operands);
+      if (accumulated_terms(graph, command) > 1) return accumulation(command, narrowed(command, operands));
       if (const double roundoffs = roundoffs_of(command); roundoffs > 0) {
         const Tensor exact = reference::evaluate_as({DType::F64, type.shape}, command, operands);
         return disturbed_in_proportion(exact, roundoffs * unit_roundoff(type.dtype), type.dtype);
@@ -155,6 +161,23 @@ class NoisyEvaluator {
     const bool scales = elementwise->function == Function::Mul || elementwise->function == Function::Div;
     const bool is_kept_exact = feeds_step_.at(graph_)[index_of(command.output())] && !freedom_.requantizes;
     return scales && freedom_.rewrites && !is_kept_exact ? kScalingRoundoffs : 0;
+  }
+
+  /// The operands of a matmul with large weights, as they may have been narrowed.
+  std::vector<Tensor> narrowed(const Command& command, std::span<const Tensor> operands) {
+    std::vector<Tensor> result(operands.begin(), operands.end());
+    const auto* matmul = command.as<Matmul>();
+    if (matmul == nullptr || !is_large_matrix(operands[1].type())) return result;
+    if (freedom_.quantizes_rows && !matmul->transpose_a) result[0] = rounded_in_blocks(operands[0], false, 8);
+    if (freedom_.weight_bits < 32 && is_float_table(*graph_, command.inputs[1]))
+      result[1] = rounded_in_blocks(operands[1], !matmul->transpose_b, freedom_.weight_bits);
+    return result;
+  }
+
+  Tensor rounded_in_blocks(const Tensor& tensor, bool along_columns, int bits) {
+    const std::vector<double> errors = narrowing_errors(tensor, along_columns, bits);
+    return disturbed(tensor, tensor.type().dtype,
+                     [&](size_t position, double /*number*/) { return errors[position]; });
   }
 
   /// The rounding error of the sum is negligible compared with that of the operands.
@@ -226,11 +249,15 @@ class NoisyEvaluator {
 
 }  // namespace
 
-Freedom freedom_between(const Graph& compiled, const Graph& baseline) {
+Freedom freedom_between(const Graph& compiled, const Graph& baseline, bool is_original) {
   const auto either_has = [&](DType result) {
     return has_widening_product(compiled, result) || has_widening_product(baseline, result);
   };
-  return {.rewrites = true, .requantizes = either_has(DType::I32), .uses_bf16 = either_has(DType::F32)};
+  return {.rewrites = true,
+          .requantizes = either_has(DType::I32),
+          .uses_bf16 = either_has(DType::F32),
+          .quantizes_rows = quantizes_rows(compiled),
+          .weight_bits = is_original ? narrowest_weight_bits(compiled) : 32};
 }
 
 std::vector<Tensor> run_with_noise(const Graph& graph, std::span<const Tensor> inputs, Freedom freedom,

@@ -17,10 +17,15 @@ struct Freedom {
   bool requantizes = false;
   /// The operands of products may have been rounded to bf16.
   bool uses_bf16 = false;
+  /// The rows that are multiplied by large weights may have been rounded to 8 bits.
+  bool quantizes_rows = false;
+  /// Large weights that are floats may have been rounded to this many bits.
+  int weight_bits = 32;
 };
 
-/// The freedom between a compiled graph and another graph that should compute the same.
-Freedom freedom_between(const Graph& compiled, const Graph& baseline);
+/// The freedom between a compiled graph and another graph that should compute the same. Only an original
+/// may have wider weights.
+Freedom freedom_between(const Graph& compiled, const Graph& baseline, bool is_original = false);
 
 struct Noise {
   uint64_t seed = 0;

@@ -31,6 +31,7 @@ using Arrays = std::map<std::string, Array>;
 using Shapes = std::map<std::string, Shape>;
 using Dims = std::map<std::string, int64_t>;
 using Precision = std::optional<std::string>;
+using Weights = std::optional<std::string>;
 
 /// A path may hold any bytes.
 std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
@@ -122,11 +123,12 @@ nb::list describe(std::span<const engine::Description> ports) {
 
 void open_session(engine::Session* storage, const nb::bytes& path, const Shapes& shapes, const Dims& dims,
                   std::optional<int> threads, int max_shapes, bool is_lazy, const Precision& precision,
-                  bool maps_files) {
+                  bool maps_files, const Weights& weights) {
   const std::string file = path_of(path);
   without_gil([&] {
-    new (storage) engine::Session(
-        file, {shapes, dims, threads, max_shapes, is_lazy, engine::find_precision(precision), maps_files});
+    new (storage)
+        engine::Session(file, {shapes, dims, threads, max_shapes, is_lazy, engine::find_precision(precision),
+                               maps_files, engine::find_weight_format(weights, precision, file)});
   });
 }
 
@@ -152,10 +154,13 @@ nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& 
                   const engine::SizeLists& dims,
                   const std::map<std::string, std::pair<int64_t, int64_t>>& ranges,
                   const DataSizes& data_sizes, const std::vector<std::string>& outputs,
-                  const std::string& cpu, const Precision& precision) {
+                  const std::string& cpu, const Precision& precision, const Weights& weights) {
   const std::string from = path_of(path);
   const std::string to = path_of(output);
-  engine::LoadOptions loading{.shapes = shapes, .dims = dims, .outputs = outputs};
+  engine::LoadOptions loading{.shapes = shapes,
+                              .dims = dims,
+                              .outputs = outputs,
+                              .weights = engine::find_weight_format(weights, precision, from)};
   for (const auto& [name, range] : ranges) loading.ranges[name] = {range.first, range.second};
   if (!data_sizes.empty()) loading.data_sizes = data_sizes;
   nb::list summaries;
@@ -168,13 +173,17 @@ nb::list optimize(const nb::bytes& path, const nb::bytes& output, const Shapes& 
 }
 
 nb::tuple check(const nb::bytes& path, const nb::bytes& against, const Shapes& shapes,
-                const engine::SizeLists& dims, const Arrays& inputs, const Precision& precision) {
-  const inspect::CheckJob job{.path = path_of(path),
-                              .against = path_of(against),
-                              .loading = {.shapes = shapes, .dims = dims},
-                              .inputs = borrow(inputs),
-                              .compiling = compile_options("native", precision),
-                              .threads = runtime::available_cpus()};
+                const engine::SizeLists& dims, const Arrays& inputs, const Precision& precision,
+                const Weights& weights) {
+  const inspect::CheckJob job{
+      .path = path_of(path),
+      .against = path_of(against),
+      .loading = {.shapes = shapes,
+                  .dims = dims,
+                  .weights = engine::find_weight_format(weights, precision, path_of(path))},
+      .inputs = borrow(inputs),
+      .compiling = compile_options("native", precision),
+      .threads = runtime::available_cpus()};
   const inspect::Checked checked = as_job([&] { return inspect::check_file(job); });
   return nb::make_tuple(checked.verdict == inspect::Verdict::Passed,
                         checked.verdict == inspect::Verdict::Inconclusive,
@@ -216,7 +225,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = FUSE_GRAPH_VERSION;
   nb::class_<Session>(module, "Session")
       .def("__init__", python::open_session, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg(), nb::arg().none(), nb::arg())
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
       .def("inputs", [](const Session& session) { return python::describe(session.signature().inputs); })
       .def("outputs", [](const Session& session) { return python::describe(session.signature().outputs); })
       .def("run", python::run<Session>, nb::arg(), nb::arg().none());
@@ -227,8 +236,9 @@ NB_MODULE(_native, module) {
       .def("run", python::run<Stream>, nb::arg(), nb::arg().none())
       .def("state", python::state_of);
   module.def("optimize", python::optimize, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg(), nb::arg().none());
-  module.def("check", python::check, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+             nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
+  module.def("check", python::check, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
   module.def("explain", python::explain);
   module.def("set_log_level", python::set_log_level);
 }

@@ -39,6 +39,8 @@ constexpr auto kPhrases = std::to_array<Phrase>({
     {"--outputs", "outputs=", "fuse-graph --outputs"},
     {"--precision f32", R"(precision="f32")", "FG_PRECISION_F32"},
     {"--precision bf16", R"(precision="bf16")", "FG_PRECISION_BF16"},
+    {"--precision int8", R"(precision="int8")", "FG_PRECISION_INT8"},
+    {"--weights", "weights=", "fuse-graph --weights"},
     {"--threads", "threads=", "the threads of fg_options"},
 });
 

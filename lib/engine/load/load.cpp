@@ -12,6 +12,7 @@
 #include "graph/open_sizes.h"
 #include "import/mnn/mnn.h"
 #include "import/onnx/onnx.h"
+#include "runtime/cpu_count.h"
 #include "support/log.h"
 #include "support/quote.h"
 #include "support/wording.h"
@@ -109,7 +110,7 @@ Model import_fixed(const std::string& path, const ForeignModel& source, const Lo
   for (const Port& input : first.inputs) {
     if (model.graphs.size() == 1) fixed.shapes[input.name] = first.shape(input.value);
   }
-  model.source = EmbeddedSource{embed_onnx(path, fixed, loading.open_file), loading.outputs};
+  model.source = EmbeddedSource{source.embed(fixed), loading.outputs};
   return model;
 }
 
@@ -124,7 +125,7 @@ Model import_graphs(const std::string& path, const ForeignModel& source, const L
     return import_fixed(path, source, loading, tensors);
   }
   return {.graphs = import_for_purpose(source, *options, loading),
-          .source = EmbeddedSource{embed_onnx(path, *options, loading.open_file), options->outputs}};
+          .source = EmbeddedSource{source.embed(*options), options->outputs}};
 }
 
 /// MNN has no symbolic dimensions to declare.
@@ -147,7 +148,8 @@ Loaded load_foreign(const std::string& path, const LoadOptions& options, const N
     }
     tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
   }
-  const ForeignModel source = is_mnn ? open_mnn(path, options) : open_onnx(path, options.open_file);
+  const ForeignModel source =
+      is_mnn ? open_mnn(path, options) : open_narrowed_onnx(path, options.weights, options.open_file);
   return {.model = import_graphs(path, source, options, tensors), .inputs = tensors.inputs};
 }
 
@@ -264,6 +266,27 @@ Loaded load_graphs(const std::string& path, const LoadOptions& options, const Na
 
 bool is_foreign(const std::string& path) {
   return has_extension(path, ".onnx") || has_extension(path, ".mnn");
+}
+
+std::optional<WeightFormat> find_weight_format(const std::optional<std::string>& name,
+                                               const std::optional<std::string>& precision,
+                                               const std::string& path) {
+  if (!name)
+    return precision == "int8" && has_extension(path, ".onnx") ? std::optional(WeightFormat::Int8)
+                                                               : std::nullopt;
+  const std::map<std::string, WeightFormat> formats{
+      {"f16", WeightFormat::F16}, {"int8", WeightFormat::Int8}, {"int4", WeightFormat::Int4}};
+  if (!formats.contains(*name)) fail("unknown form of weights {}: give f16, int8 or int4", quote(*name));
+  if (!has_extension(path, ".onnx")) fail("{}: --weights is only for ONNX models", quote(path));
+  if (precision == "bf16" || (precision == "int8" && name == "f16"))
+    fail("weights in {} do not go with a precision of {}", *name, *precision);
+  return formats.at(*name);
+}
+
+ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format,
+                                const OpenFile& open_file) {
+  if (!format) return open_onnx(path, open_file);
+  return open_embedded_onnx(narrowed_onnx(path, *format, open_file, runtime::available_cpus()), path);
 }
 
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known) {

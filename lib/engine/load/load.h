@@ -41,6 +41,8 @@ struct LoadOptions {
   std::vector<std::string> outputs;
   /// Gives seeded weights to an MNN model that has been stripped of its own.
   bool random_weights = false;
+  /// Narrows the large weights of an ONNX model.
+  std::optional<WeightFormat> weights;
   OpenFile open_file = read_file;
   Purpose purpose = Purpose::Use;
 };
@@ -59,6 +61,16 @@ struct Loaded {
 
 /// Whether the file is in another system's format, and so is imported.
 bool is_foreign(const std::string& path);
+
+/// Takes "f16", "int8", "int4" or nothing. Where there is nothing, a precision of "int8" asks for weights of
+/// 8 bits, if the file is an ONNX model.
+std::optional<WeightFormat> find_weight_format(const std::optional<std::string>& name,
+                                               const std::optional<std::string>& precision,
+                                               const std::string& path);
+
+/// Opens an ONNX model, with its weights narrowed if there is a format.
+ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format,
+                                const OpenFile& open_file);
 
 /// An input for which `options` gives no file takes the tensor of the same name in `known`, if there is one.
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known = {});

@@ -83,10 +83,11 @@ Signature signature_of(const Graph& graph) {
   return {describe(graph, graph.inputs), describe(graph, graph.outputs)};
 }
 
-Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, const OpenFile& open_file)
+Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
+               const OpenFile& open_file)
     : path_(std::move(path)), options_{.shapes = shapes, .dims = dims, .on_probe = log_probe} {
   if (has_extension(path_, ".onnx")) {
-    open_foreign(open_onnx(path_, open_file));
+    open_foreign(open_narrowed_onnx(path_, weights, open_file));
     return;
   }
   LoadOptions options{.shapes = shapes, .open_file = open_file};
@@ -134,12 +135,15 @@ std::vector<Graph> Source::share_weights(WeightPool& pool) const {
 }
 
 std::optional<int64_t> Source::prepared_size(const std::string& input, size_t axis) const {
-  std::set<std::optional<int64_t>> sizes;
+  std::set<int64_t> capacities;
+  bool is_fixed_somewhere = false;
   for (const Graph& graph : model_.graphs) {
     const auto port = std::ranges::find(graph.inputs, input, &Port::name);
-    if (port != graph.inputs.end()) sizes.insert(sizes_of(graph, *port).at(axis).as_constant());
+    if (port == graph.inputs.end()) continue;
+    capacities.insert(graph.shape(port->value).at(axis));
+    is_fixed_somewhere |= sizes_of(graph, *port).at(axis).as_constant().has_value();
   }
-  return sizes.size() == 1 ? *sizes.begin() : std::nullopt;
+  return is_fixed_somewhere && capacities.size() == 1 ? std::optional(*capacities.begin()) : std::nullopt;
 }
 
 Source::Rung Source::rung_for(const NamedTensors& inputs) const {

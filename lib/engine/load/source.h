@@ -42,7 +42,8 @@ class Source {
   using Rung = std::variant<size_t, Shape>;
 
   /// Opens all the model's files before it returns.
-  Source(std::string path, const Shapes& shapes, const Sizes& dims, const OpenFile& open_file);
+  Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
+         const OpenFile& open_file);
 
   const Signature& signature() const { return signature_; }
   /// Whether all inputs have fixed shapes.

@@ -204,7 +204,7 @@ class Decoder {
   static Sort sort(const schema::Sort& table) { return {table.axis(), table.count(), table.descending()}; }
 
   static Matmul matmul(const schema::Matmul& table) {
-    return {table.transpose_a(), table.transpose_b(), table.widens()};
+    return {table.transpose_a(), table.transpose_b(), table.widens(), table.may_quantize()};
   }
 
   Conv conv(const schema::Conv& table, const Shape& weights) {

@@ -153,7 +153,7 @@ class Encoder {
   }
 
   Offset<schema::Matmul> op(const Matmul& op) {
-    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens);
+    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens, op.may_quantize);
   }
 
   Offset<schema::Conv> op(const Conv& op) {

@@ -134,7 +134,7 @@ ValueId measure(Builder& builder, Call& call) {
 
 ValueId matmul(Builder& builder, Call& call) {
   return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b"),
-                            call.attributes.flag("widens")},
+                            call.attributes.flag("widens"), call.attributes.flag("may_quantize")},
                      call.operands);
 }
 

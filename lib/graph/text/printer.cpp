@@ -207,7 +207,7 @@ class Printer {
 
   void print_op(const Matmul& op, const Command& command) {
     print_call(command, flag("transpose_a", op.transpose_a) + flag("transpose_b", op.transpose_b) +
-                            flag("widens", op.widens));
+                            flag("widens", op.widens) + flag("may_quantize", op.may_quantize));
   }
 
   void print_op(const Conv& op, const Command& command) {

@@ -45,7 +45,8 @@ Outputs lower_matmul_nbits(Node& node) {
   const int64_t block = read_block_size(node);
   if (depth < 1 || columns < 1 || depth > kMaxElements) fail("K is {} and N is {}", depth, columns);
   if (node.is_nonzero("weight_prepacked")) fail("weights that are packed for a GPU are not supported");
-  node.ignore("accuracy_level");  // It allows less precision, and does not ask for it.
+  constexpr int64_t kInt8Level = 4;
+  const Matmul form{.transpose_b = true, .may_quantize = node.integer("accuracy_level", 0) == kInt8Level};
   expect_rank_at_least(a, 1, "A");
   expect_dtype(node.input(1), {DType::U8}, "B");
   const int64_t blocks = divide_up(depth, block);
@@ -60,7 +61,7 @@ Outputs lower_matmul_nbits(Node& node) {
   const Term reals = (cast(codes, DType::F32) - cast(zeros, DType::F32)) * scales;
   const Term b = slice(reshape(reals, {columns, blocks * block}), 1, 0, depth);
 
-  const Term y = drop_vector_axes(matmul(as_left_matrix(a), b, {.transpose_b = true}), a, b);
+  const Term y = drop_vector_axes(matmul(as_left_matrix(a), b, form), a, b);
   return {add_bias(node, 5, y)};
 }
 
@@ -133,7 +134,7 @@ constexpr Operator kOperators[] = {
     microsoft("GatherBlockQuantized", lower_gather_block_quantized, "From integers."),
     microsoft(
         "MatMulNBits", lower_matmul_nbits,
-        "At 2, 4 or 8 bits, without `g_idx`. It computes in float32, whatever `accuracy_level` allows."),
+        "At 2, 4 or 8 bits, without `g_idx`. An `accuracy_level` of 4 rounds the activations to 8 bits."),
 };
 
 }  // namespace

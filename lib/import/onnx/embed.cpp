@@ -1,9 +1,7 @@
-// Makes an ONNX model part of a graph file. Its large tensors become constants, so that the file's graphs can
-// share them.
+#include "import/onnx/embed.h"
+
 #include "graph/builder.h"
-#include "import/onnx/onnx.h"
 #include "import/onnx/protobuf.h"
-#include "support/quote.h"
 
 namespace fg::importer::onnx {
 namespace {
@@ -12,18 +10,6 @@ using ::onnx::TensorProto;
 
 /// A smaller tensor stays in the message.
 constexpr size_t kLeastBytes = 1024;
-
-void refer_to_output(TensorProto& proto, size_t position) {
-  TensorProto reference;
-  reference.set_name(proto.name());
-  reference.set_data_type(proto.data_type());
-  *reference.mutable_dims() = proto.dims();
-  reference.set_data_location(TensorProto::EXTERNAL);
-  auto& location = *reference.add_external_data();
-  location.set_key("location");
-  location.set_value(std::to_string(position));
-  proto = std::move(reference);
-}
 
 /// Moves the large tensors anywhere in the message to the end of `tensors`.
 void move_tensors_out(google::protobuf::Message& message, ExternalData& external,
@@ -88,29 +74,36 @@ void apply_options(::onnx::GraphProto& graph, const ImportOptions& options, std:
 }
 
 }  // namespace
-}  // namespace fg::importer::onnx
 
-namespace fg {
-
-Graph embed_onnx(const std::string& path, const ImportOptions& options, const OpenFile& open_file) {
-  const SharedBytes file = open_file(path);
-  return in_context(escape(path), [&] {
-    ::onnx::ModelProto model = importer::onnx::parse_model(file.text());
-    importer::onnx::ExternalData external(path, open_file);
-    // The first place is for the message itself.
-    std::vector<Tensor> tensors{Tensor({DType::U8, {0}})};
-    importer::onnx::move_tensors_out(model, external, tensors);
-    importer::onnx::apply_options(*model.mutable_graph(), options, tensors);
-    model.mutable_graph()->clear_value_info();
-    const auto message = std::make_shared<const std::string>(model.SerializeAsString());
-    tensors.front() = importer::onnx::tensor_over({DType::U8, {std::ssize(*message)}}, message);
-
-    Graph graph;
-    Builder builder(graph);
-    for (const Tensor& tensor : tensors)
-      builder.output(std::to_string(graph.outputs.size()), builder.constant(tensor));
-    return graph;
-  });
+void refer_to_output(TensorProto& proto, size_t position) {
+  TensorProto reference;
+  reference.set_name(proto.name());
+  reference.set_data_type(proto.data_type());
+  *reference.mutable_dims() = proto.dims();
+  reference.set_data_location(TensorProto::EXTERNAL);
+  auto& location = *reference.add_external_data();
+  location.set_key("location");
+  location.set_value(std::to_string(position));
+  proto = std::move(reference);
 }
 
-}  // namespace fg
+Graph embed(std::string_view file, ExternalData external, const ImportOptions& options,
+            std::optional<WeightFormat> format, int threads) {
+  ::onnx::ModelProto model = parse_model(file);
+  // The first place is for the message itself.
+  std::vector<Tensor> tensors{Tensor({DType::U8, {0}})};
+  move_tensors_out(model, external, tensors);
+  apply_options(*model.mutable_graph(), options, tensors);
+  if (format) narrow_initializers(*model.mutable_graph(), *format, tensors, threads);
+  model.mutable_graph()->clear_value_info();
+  const auto message = std::make_shared<const std::string>(model.SerializeAsString());
+  tensors.front() = tensor_over({DType::U8, {std::ssize(*message)}}, message);
+
+  Graph graph;
+  Builder builder(graph);
+  for (const Tensor& tensor : tensors)
+    builder.output(std::to_string(graph.outputs.size()), builder.constant(tensor));
+  return graph;
+}
+
+}  // namespace fg::importer::onnx

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include "graph/remove_dead.h"
 #include "graph/verify.h"
+#include "import/onnx/embed.h"
+#include "import/onnx/embedded_tensors.h"
 #include "import/onnx/translator.h"
 #include "import/ports.h"
 #include "support/mapped_file.h"
@@ -123,17 +125,20 @@ DeclaredPort port_of(const Declaration& declaration) {
   return {declaration.name, dtype != nullptr ? std::optional(*dtype) : std::nullopt, declaration.dimensions};
 }
 
-ForeignModel open_model(std::string_view file, ExternalData external, const std::string& path) {
-  const auto source = std::make_shared<const SourceModel>(read_model(file, std::move(external)));
+using SharedModel = std::shared_ptr<const SourceModel>;
+
+/// `source` need not have its weights, which `with_weights` gives.
+ForeignModel open_model(const SharedModel& source, const std::function<SharedModel()>& with_weights,
+                        const std::string& path) {
   ForeignModel model;
   for (const auto& input : source->body.inputs) {
     const DeclaredPort port = port_of(input);
     if (port.dtype && !source->body.initializers.contains(port.name)) model.inputs.push_back(port);
   }
   for (const auto& output : source->body.outputs) model.outputs.push_back(port_of(output));
-  model.import = [source, path](const ImportOptions& options) {
+  model.import = [with_weights, path](const ImportOptions& options) {
     return in_context(escape(path), [&] {
-      Graph graph = import_model(*source, options);
+      Graph graph = import_model(*with_weights(), options);
       verify(graph);
       return graph;
     });
@@ -142,8 +147,8 @@ ForeignModel open_model(std::string_view file, ExternalData external, const std:
     const Schedule plan = in_context(escape(path), [&] { return schedule(source->body, values); });
     return std::set<std::string>(plan.leaves.begin(), plan.leaves.end());
   };
-  model.check_operators = [source, path] {
-    in_context(escape(path), [&] { onnx::check_operators(*source); });
+  model.check_operators = [with_weights, path] {
+    in_context(escape(path), [&] { onnx::check_operators(*with_weights()); });
   };
   return model;
 }
@@ -174,15 +179,38 @@ Tensor parse_onnx_tensor(std::string_view content, const std::string& path) {
 
 ForeignModel open_onnx(const std::string& path, const OpenFile& open_file) {
   return with_file(path, open_file, [&](std::string_view file) {
-    return importer::onnx::open_model(file, {path, open_file}, path);
+    const auto source = std::make_shared<const importer::onnx::SourceModel>(
+        importer::onnx::read_model(file, {path, open_file}));
+    ForeignModel model = importer::onnx::open_model(source, [source] { return source; }, path);
+    model.embed = [path, open_file](const ImportOptions& options) {
+      return with_file(path, open_file, [&](std::string_view again) {
+        return importer::onnx::embed(again, {path, open_file}, options);
+      });
+    };
+    return model;
   });
 }
 
 ForeignModel open_embedded_onnx(const Graph& tensors, const std::string& path) {
-  const std::span<const char> file = tensors[tensors.outputs.front().value].constant.value().as<char>();
-  return in_context(escape(path), [&] {
-    return importer::onnx::open_model({file.data(), file.size()}, importer::onnx::ExternalData(tensors),
-                                      path);
+  namespace onnx = importer::onnx;
+  const auto read = [](const std::vector<SharedBytes>& all) {
+    return std::make_shared<const onnx::SourceModel>(
+        onnx::read_model(all.front().text(), onnx::ExternalData(all)));
+  };
+  const auto embedded = std::make_shared<onnx::EmbeddedTensors>(tensors);
+  ForeignModel model = in_context(escape(path), [&] {
+    return onnx::open_model(read(embedded->hollow()), [=] { return read(embedded->whole()); }, path);
+  });
+  model.embed = [embedded](const ImportOptions& options) {
+    const std::vector<SharedBytes> all = embedded->whole();
+    return onnx::embed(all.front().text(), onnx::ExternalData(all), options);
+  };
+  return model;
+}
+
+Graph narrowed_onnx(const std::string& path, WeightFormat format, const OpenFile& open_file, int threads) {
+  return with_file(path, open_file, [&](std::string_view file) {
+    return importer::onnx::embed(file, {path, open_file}, {}, format, threads);
   });
 }
 

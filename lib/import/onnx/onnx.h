@@ -17,10 +17,9 @@ Graph import_onnx(const std::string& path, const ImportOptions& options = {});
 /// Reads the model once, to be imported any number of times.
 ForeignModel open_onnx(const std::string& path, const OpenFile& open_file = map_file);
 
-/// The model as the tensors of an EmbeddedSource, with the shapes, dimensions and constants of `options`
-/// written into it.
-Graph embed_onnx(const std::string& path, const ImportOptions& options, const OpenFile& open_file = map_file);
-/// Opens what `embed_onnx` gave. The path only names the model in errors.
+/// The model as the tensors of an EmbeddedSource, with the large weights of its matmuls and gathers narrowed.
+Graph narrowed_onnx(const std::string& path, WeightFormat format, const OpenFile& open_file, int threads);
+/// Opens the tensors of an EmbeddedSource. The path only names the model in errors.
 ForeignModel open_embedded_onnx(const Graph& tensors, const std::string& path);
 
 /// The model's inputs in order, without those that have an initializer. It opens no external data.

@@ -56,13 +56,8 @@ Tensor tensor_over(const TensorType& type, const std::shared_ptr<const std::stri
   return shared_tensor(type, {{bytes, reinterpret_cast<const std::byte*>(bytes->data())}, bytes->size()});
 }
 
-ExternalData::ExternalData(const Graph& tensors) {
-  for (const Port& output : tensors.outputs) {
-    const Tensor& tensor = tensors[output.value].constant.value();
-    const auto owner = std::make_shared<const Tensor>(tensor);
-    files_.emplace(std::to_string(files_.size()),
-                   SharedBytes{{owner, owner->bytes().data()}, tensor.bytes().size()});
-  }
+ExternalData::ExternalData(std::span<const SharedBytes> tensors) {
+  for (const SharedBytes& tensor : tensors) files_.emplace(std::to_string(files_.size()), tensor);
 }
 
 Tensor ExternalData::read(const TensorType& type, const std::map<std::string, std::string>& entries) {

@@ -18,8 +18,8 @@ class ExternalData {
  public:
   ExternalData(std::string model_path, OpenFile open_file)
       : model_path_(std::move(model_path)), open_file_(std::move(open_file)) {}
-  /// For an embedded model, whose locations are the positions of the outputs of `tensors`.
-  explicit ExternalData(const Graph& tensors);
+  /// For an embedded model, whose locations are positions in `tensors`.
+  explicit ExternalData(std::span<const SharedBytes> tensors);
 
   /// From a TensorProto's `external_data` entries. A location outside the model's folder is an Error.
   Tensor read(const TensorType& type, const std::map<std::string, std::string>& entries);

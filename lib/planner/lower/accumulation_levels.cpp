@@ -29,13 +29,28 @@ bool runs_along_rows(const Terms& terms) {
   return false;
 }
 
+/// Whether the node is computed in registers from dot products of bytes.
+bool holds_dot_products(const Dataflow& flow, NodeId id) {
+  while (flow[id].as<Function>() != nullptr || flow[id].as<Copy>() != nullptr)
+    id = flow[id].operands.front().node;
+  const auto* accumulation = flow[id].as<Accumulation>();
+  return accumulation != nullptr && accumulation->of_bytes && !flow[id].is_staged_accumulation();
+}
+
+/// The dot products of a block of quantized weights are straight-line code, inside a loop over the blocks.
+Accumulation::Method method_for(const Dataflow& flow, const Terms& terms) {
+  using enum Accumulation::Method;
+  if (terms.on_gemm) return Gemm;
+  if (holds_dot_products(flow, terms.operands.front().node)) return Loop;
+  const int64_t most =
+      runs_along_rows(terms) && !terms.of_bytes ? kMostUnrolledNeighbours : kMostUnrolledTerms;
+  return element_count(terms.extents) <= most ? Unrolled : Loop;
+}
+
 NodeId accumulate_at_once(DataflowBuilder& builder, Terms terms, const TensorType& type) {
-  const int64_t most = runs_along_rows(terms) ? kMostUnrolledNeighbours : kMostUnrolledTerms;
-  const Accumulation::Method in_vectors =
-      element_count(terms.extents) <= most ? Accumulation::Method::Unrolled : Accumulation::Method::Loop;
-  return builder.accumulate(
-      {terms.reducer, terms.extents, terms.on_gemm ? Accumulation::Method::Gemm : in_vectors},
-      std::move(terms.operands), type);
+  const Accumulation accumulation{
+      terms.reducer, terms.extents, method_for(builder.flow, terms), {}, terms.of_bytes};
+  return builder.accumulate(accumulation, std::move(terms.operands), type);
 }
 
 /// The size near `wanted` that divides `extent`, if there is one.

@@ -11,6 +11,7 @@ struct Terms {
   /// One operand, or the two factors of each term.
   std::vector<Edge> operands;
   bool on_gemm = false;
+  bool of_bytes = false;
 };
 
 /// Accumulates the terms. Very many terms are first accumulated in chunks, and the partial results are then

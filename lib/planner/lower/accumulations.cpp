@@ -151,8 +151,11 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
       is_streamed(builder.flow, b);
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
+  const bool of_bytes = matmul.widens && builder.type(b).dtype == DType::U32;
   return accumulate_products(
-      builder, {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !streams}, type, target);
+      builder,
+      {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !streams && !of_bytes, of_bytes},
+      type, target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,

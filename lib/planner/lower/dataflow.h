@@ -58,6 +58,8 @@ struct Accumulation {
   /// For some axes of `extents`, the number of first steps after which every term is the reducer's identity.
   /// The stage must stop there, since the later terms are not computed.
   std::map<size_t, Size> term_counts;
+  /// Whether the operands are words, which are multiplied as by a MultiplyAdd of bytes.
+  bool of_bytes = false;
 };
 
 /// Reads its first operand at the position that its second gives.

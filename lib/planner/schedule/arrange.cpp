@@ -15,6 +15,8 @@ constexpr int64_t kTransposeTile = 8;
 /// Instructions in one step of a nest, beyond which more vectors at once only cost compile time.
 constexpr int64_t kStepInstructions = 160;
 constexpr int64_t kUnrolledExpressions = 1200;
+/// The rows that share each vector of quantized weights. A power of two divides the tiles and capacities.
+constexpr int64_t kBlockRows = 4;
 /// A GEMM this shallow spends much of its time between steps of the batch.
 constexpr int64_t kShallowDepth = 16;
 
@@ -135,6 +137,29 @@ int64_t even_factor(int64_t extent, int64_t most) {
   return std::min(extent, most);
 }
 
+/// Gives a sum of dot products a block of accumulators, as a GEMM has: a few rows by a few vectors. The rows
+/// are a loop along which the loaded vectors do not change. Each accumulator takes two registers, one for the
+/// integer sum of a block and one for the total.
+void choose_register_block(Nest& nest, const Target& target) {
+  const Axis lanes = nest.loops.back();
+  const auto is_rows = [&](Axis axis) {
+    bool shares = axis != lanes;
+    for_each_address(nest, [&](const Address& address, bool written) {
+      shares &= written || address.index.stride(lanes.id) == 0 || address.index.stride(axis.id) == 0;
+    });
+    return shares;
+  };
+  const auto rows = std::ranges::find_if(nest.loops.rbegin(), nest.loops.rend(), is_rows);
+  if (rows != nest.loops.rend()) {
+    nest.unroll = std::min(rows->extent, getenv("R") ? atoi(getenv("R")) : kBlockRows);
+    move_to_end(nest.loops, *rows);
+    move_to_end(nest.loops, lanes);
+  }
+  const int64_t accumulators = target.registers() / 4;
+  nest.vectors = std::clamp<int64_t>(accumulators / nest.unroll, 1, runtime::kPanelVectors);
+  if (getenv("VV") && nest.unroll > 1) nest.vectors = atoi(getenv("VV"));
+}
+
 void choose_unrolling(Nest& nest, const Target& target) {
   if (nest.reduction || nest.loops.size() < 2) return;
   std::optional<Axis> axis = transposing_axis(nest);
@@ -202,6 +227,8 @@ void arrange_nest(Nest& nest, const Target& target) {
   if (nest.reduction) coalesce(nest.reduction->axes, indices);
   simplify(nest.limits);
   choose_lanes(nest, target);
+  if (nest.reduction && !nest.reduction->across_lanes && !nest.loops.empty() && multiplies_bytes(nest))
+    return choose_register_block(nest, target);
   choose_unrolling(nest, target);
   choose_vectors(nest, target);
 }

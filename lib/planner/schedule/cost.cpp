@@ -59,6 +59,23 @@ double access_instructions(const Nest& nest, const Address& address, Axis lanes,
   return 2.0 * static_cast<double>(std::min({stride, lanes.extent, target.lanes()}));
 }
 
+/// For each expression, the part of its cost that one step bears. The unrolled steps of a reduction share
+/// what is the same in all of them.
+std::vector<double> shares_of_a_step(const Nest& nest) {
+  if (!nest.reduction || nest.unroll == 1) return std::vector<double>(nest.expressions.size(), 1);
+  const Axis rows = nest.loops.end()[-2];
+  const double shared =
+      static_cast<double>(divide_up(rows.extent, nest.unroll)) / static_cast<double>(rows.extent);
+  std::vector<double> shares;
+  for (const Expression& expression : nest.expressions) {
+    const Affine* index = index_used_by(expression);
+    double share = index != nullptr && index->stride(rows.id) != 0 ? 1 : shared;
+    for (const ExpressionId operand : expression.operands) share = std::max(share, shares[index_of(operand)]);
+    shares.push_back(share);
+  }
+  return shares;
+}
+
 /// The columns between two rows of B.
 int64_t pitch_of_b(const GemmShape& shape) { return shape.depth.b / word_elements(shape.dtype); }
 
@@ -242,6 +259,7 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
   double per_row = 0;
   double per_vector = 0;
   std::vector<bool> varies;
+  const std::vector<double> shares = shares_of_a_step(nest);
   for (const Expression& expression : nest.expressions) {
     bool varying =
         std::ranges::any_of(expression.operands, [&](ExpressionId id) { return varies[index_of(id)]; });
@@ -252,7 +270,7 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
       varying |= load->address.index.stride(axis.id) != 0;
     }
     varies.push_back(varying || std::holds_alternative<Position>(expression.form));
-    (varies.back() ? per_vector : per_row) += instructions;
+    (varies.back() ? per_vector : per_row) += instructions * shares[varies.size() - 1];
   }
   for (const Store& store : nest.stores)
     per_vector += 2 * access_instructions(nest, store.address, axis, target);

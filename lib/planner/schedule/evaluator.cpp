@@ -42,8 +42,10 @@ ExpressionId Evaluator::follow(const Edge& edge, const Affine& element, std::spa
 ExpressionId Evaluator::term(const Node& accumulation, const Affine& element, std::span<const Affine> point) {
   const ExpressionId first = factor(accumulation, accumulation.operands.front(), element, point);
   if (accumulation.operands.size() == 1) return first;
-  return add(Function::Mul, accumulation.type.dtype,
-             {first, factor(accumulation, accumulation.operands.back(), element, point)});
+  const DType dtype = accumulation.type.dtype;
+  const ExpressionId second = factor(accumulation, accumulation.operands.back(), element, point);
+  if (!accumulation.as<Accumulation>()->of_bytes) return add(Function::Mul, dtype, {first, second});
+  return add(MultiplyAdd{.of_bytes = true}, dtype, {first, second, add(Literal{}, dtype)});
 }
 
 Address Evaluator::address(NodeId id, const Affine& element) {
@@ -88,7 +90,8 @@ ExpressionId Evaluator::read(NodeId id, const Affine& element) {
 ExpressionId Evaluator::factor(const Node& accumulation, const Edge& edge, const Affine& element,
                                std::span<const Affine> point) {
   const ExpressionId operand = follow(edge, element, point);
-  if ((*flow_)[edge.node].type.dtype == accumulation.type.dtype) return operand;
+  if ((*flow_)[edge.node].type.dtype == accumulation.type.dtype || accumulation.as<Accumulation>()->of_bytes)
+    return operand;
   return add(Function::Cast, accumulation.type.dtype, {operand});
 }
 
@@ -103,8 +106,8 @@ ExpressionId Evaluator::unroll(const Node& node, const Accumulation& accumulatio
     if (!result) {
       result = first;
     } else if (node.operands.size() == 2) {
-      result =
-          add(MultiplyAdd{}, dtype, {first, factor(node, node.operands.back(), element, point), *result});
+      result = add(MultiplyAdd{accumulation.of_bytes}, dtype,
+                   {first, factor(node, node.operands.back(), element, point), *result});
     } else {
       result = add(combiner_of(accumulation.reducer), dtype, {*result, first});
     }

@@ -191,6 +191,12 @@ bool store_repeated(Dataflow& flow, bool stores_broadcasts) {
     if (is_stack) reading.path = ++paths;
     for (const Edge& edge : node.operands) {
       Reading next = reading;
+      // A block of rows shares each word of weights, so it is cheap to unpack them in registers.
+      if (node.as<Accumulation>() != nullptr && node.as<Accumulation>()->of_bytes &&
+          &edge == &node.operands[1] && !readings[index_of(edge.node)]) {
+        readings[index_of(edge.node)] = {++paths};
+        continue;
+      }
       if (!is_stack && !keeps_position(node, edge)) next.path = ++paths;
       if (node.as<Accumulation>() != nullptr && !node.is_staged_accumulation()) next.by_several_paths = true;
       if (const auto& other = readings[index_of(edge.node)]) {
@@ -252,7 +258,8 @@ std::vector<RootGroup> group_outputs(const Dataflow& flow, size_t phase) {
 
 bool choose_placements(Dataflow& flow, int64_t choices) {
   for (const Node& node : flow.nodes) {
-    if (const auto* accumulation = node.as<Accumulation>())
+    if (const auto* accumulation = node.as<Accumulation>();
+        accumulation != nullptr && !accumulation->of_bytes)
       store_accumulated_operands(flow, node, *accumulation);
   }
   if ((choices & kShareA) != 0 && !share_operands(flow, 0)) return false;

@@ -86,13 +86,32 @@ void find_starts(const Nest& nest, const Region& region, int64_t elements, std::
   });
 }
 
+/// A sum over blocks of quantized weights prefetches each vector of codes and of scales a few blocks ahead.
+std::vector<Address> ahead_of_blocks(const Nest& nest) {
+  const AxisId lanes = nest.loops.back().id;
+  const AxisId blocks = nest.reduction.value().axes.back().id;
+  std::vector<Address> addresses;
+  int64_t block_bytes = 1;
+  for_each_address(nest, [&](const Address& address, bool written) {
+    if (written || !address.buffer.is<ArgumentId>() || address.index.stride(lanes) != 1 ||
+        !binds_of(address.index).empty() || std::ranges::count(addresses, address) > 0)
+      return;
+    addresses.push_back(address);
+    block_bytes = std::max(block_bytes, address.index.stride(blocks) * size_of(address.buffer.dtype));
+  });
+  for (auto& [buffer, index] : addresses)
+    index.add(divide_up(getenv("AH") ? atoi(getenv("AH")) : kBytesAhead, block_bytes) * index.stride(blocks));
+  return addresses;
+}
+
 /// A product with one row keeps too few loads in flight for the hardware prefetcher, above all if it decodes
 /// its weights. So it prefetches those, and the scales that a later stage reads for its sums.
 std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
   const auto* product = std::get_if<Nest>(&region.stages[stage]);
-  if (product == nullptr || !product->reduction || !product->reduction->sums_products ||
-      product->reduction->across_lanes)
-    return {};
+  if (product == nullptr || !product->reduction || product->reduction->across_lanes) return {};
+  if (multiplies_bytes(*product) && !product->loops.empty() && !product->reduction->axes.empty())
+    return ahead_of_blocks(*product);
+  if (!product->reduction->sums_products) return {};
   std::vector<Address> addresses;
   for_each_address(*product, [&](Address address, bool written) {
     if (written || !stream_at(address, stage, region, 0)) return;

@@ -68,7 +68,7 @@ Stage make_accumulation(Evaluator& evaluator, NodeId id, const Node& node, const
   nest.reduction = {.reducer = accumulation.reducer,
                     .axes = local_axes(point),
                     .resumes = resumes,
-                    .sums_products = node.operands.size() == 2};
+                    .sums_products = node.operands.size() == 2 && !accumulation.of_bytes};
   return nest;
 }
 

@@ -52,7 +52,12 @@ typedef struct fg_tensor {
 /* The precision of the operands of matmuls and convolutions. Inputs and outputs keep their types. The default
  * is float32, or whatever a fused file was made with. Asking a fused file for another precision is an error.
  */
-typedef enum fg_precision { FG_PRECISION_DEFAULT = 0, FG_PRECISION_BF16, FG_PRECISION_F32 } fg_precision;
+typedef enum fg_precision {
+  FG_PRECISION_DEFAULT = 0,
+  FG_PRECISION_BF16,
+  FG_PRECISION_F32,
+  FG_PRECISION_INT8
+} fg_precision;
 
 /* Zero is the default for each field. */
 typedef struct fg_options {

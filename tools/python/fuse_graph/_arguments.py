@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from fuse_graph._native import Error
 
 Path: TypeAlias = str | os.PathLike[str]
-Precision: TypeAlias = Literal["f32", "bf16"] | None
+Precision: TypeAlias = Literal["f32", "bf16", "int8"] | None
+Weights: TypeAlias = Literal["f16", "int8", "int4"] | None
 Shapes: TypeAlias = Mapping[str, Sequence[int]] | None
 Dims: TypeAlias = Mapping[str, int] | None
 DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from fuse_graph import _native
-from fuse_graph._arguments import DimLists, Path, Precision, Shapes, arrays, encode, names, size_lists
+from fuse_graph._arguments import DimLists, Path, Precision, Shapes, Weights, arrays, encode, names, size_lists
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ def optimize(
     outputs: Sequence[str] = (),
     cpu: str = "native",
     precision: Precision = None,
+    weights: Weights = None,
 ) -> list[Summary]:
     """Writes the fused model to `output`, and returns a summary for each of its graphs.
 
@@ -85,6 +86,7 @@ def optimize(
         outputs: Cuts the model at these values.
         cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
         precision: Of the operands of matmuls and convolutions, as in `load`.
+        weights: The form in which to store an ONNX model's large weights, as in `load`.
     """
     rows = _native.optimize(
         encode(path),
@@ -95,6 +97,7 @@ def optimize(
         names(outputs),
         cpu,
         precision,
+        weights,
     )
     return [Summary(*row) for row in rows]
 
@@ -107,6 +110,7 @@ def check(
     shapes: Shapes = None,
     dims: DimLists = None,
     precision: Precision = None,
+    weights: Weights = None,
 ) -> CheckReport:
     """Compares each compiled kernel, and then the outputs, with the reference interpreter.
 
@@ -115,7 +119,7 @@ def check(
         inputs: Those that are left out get seeded values.
     """
     passed, inconclusive, text = _native.check(
-        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {}), precision
+        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {}), precision, weights
     )
     return CheckReport(passed, inconclusive, text)
 

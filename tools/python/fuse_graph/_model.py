@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fuse_graph import _native
-from fuse_graph._arguments import Dims, Path, Precision, Shapes, arrays, encode, names, sizes
+from fuse_graph._arguments import Dims, Path, Precision, Shapes, Weights, arrays, encode, names, sizes
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,7 @@ def load(
     max_shapes: int = 8,
     lazy: bool = False,
     precision: Precision = None,
+    weights: Weights = None,
     map: bool = False,
 ) -> Model:
     """Opens any file that the fuse-graph command takes.
@@ -122,9 +123,11 @@ def load(
             needed at compile time, like a list of axes.
         precision: Of the operands of matmuls and convolutions. Inputs and outputs keep their types. The
             default is "f32", or whatever a fused file was made with.
+        weights: Rounds the large weights of an ONNX model's matmuls and gathers to this form. A precision of
+            "int8" makes "int8" the default.
         map: Maps the weights in place of reading them, which is quicker and lets processes share them. While
             the model lives, replace its files only by renaming others over them: writing into one changes the
             results, or kills the process with SIGBUS.
     """
-    session = _native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision, map)
+    session = _native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision, map, weights)
     return Model(session)

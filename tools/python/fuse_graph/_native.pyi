@@ -24,6 +24,7 @@ class Session:
         lazy: bool,
         precision: str | None,
         maps_files: bool,
+        weights: str | None,
         /,
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...
@@ -46,10 +47,11 @@ def optimize(
     outputs: list[str],
     cpu: str,
     precision: str | None,
+    weights: str | None,
     /,
 ) -> list[tuple[int, int, int, int, int]]: ...
 def check(
-    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, precision: str | None, /
+    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, precision: str | None, weights: str | None, /
 ) -> tuple[bool, bool, str]: ...
 def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _DimLists, /) -> list[str]: ...
 def set_log_level(level: str, /) -> None: ...

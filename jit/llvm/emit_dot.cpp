@@ -1,0 +1,85 @@
+#include "jit/llvm/emit_dot.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/KnownBits.h>
+
+namespace fg::jit {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr uint32_t kLowNibbles = 0x0f0f0f0f;
+/// This many sums of two products of a nibble and a byte fit in an i16.
+constexpr int kMostPendingTerms = 8;
+
+}  // namespace
+
+Value* DotEmitter::add_products(Value* signed_words, Value* unsigned_words, Value* total) {
+  if (width_of(total) == 0) {
+    const auto vector = [&](Value* scalar) { return spread(builder_, scalar, machine_.lanes()); };
+    return builder_.CreateExtractElement(
+        add_products(vector(signed_words), vector(unsigned_words), vector(total)), uint64_t{0});
+  }
+  if (!machine_.has_int8_dot) return add_in_pairs(signed_words, unsigned_words, total);
+  return in_pieces(intrinsic::x86_avx512_vpdpbusd_256, intrinsic::x86_avx512_vpdpbusd_512,
+                   {total, unsigned_words, signed_words});
+}
+
+/// The instruction that sums pairs of products saturates for whole bytes, so it gets one nibble at a time.
+/// Each call widens the sums so far, and LLVM removes that code wherever a later call adds to them.
+Value* DotEmitter::add_in_pairs(Value* signed_words, Value* unsigned_words, Value* total) {
+  llvm::Type* words = total->getType();
+  llvm::Type* halves = llvm::FixedVectorType::get(builder_.getInt16Ty(), 2 * width_of(total));
+  const auto add_pairs = [&](Value*& sums, Value* nibbles) {
+    Value* pairs = in_pieces(intrinsic::x86_avx2_pmadd_ub_sw, intrinsic::x86_avx512_pmaddubs_w_512,
+                             {nibbles, signed_words});
+    pairs = builder_.CreateBitCast(pairs, halves);
+    sums = sums != nullptr ? builder_.CreateAdd(sums, pairs) : pairs;
+  };
+  const auto earlier = pending_.find(total);
+  Pending sum = earlier != pending_.end() && earlier->second.terms < kMostPendingTerms ? earlier->second
+                                                                                       : Pending{total};
+  ++sum.terms;
+  const llvm::DataLayout& layout = builder_.GetInsertBlock()->getModule()->getDataLayout();
+  if ((~llvm::computeKnownBits(unsigned_words, layout).Zero).isSubsetOf({32, kLowNibbles})) {
+    add_pairs(sum.low, unsigned_words);
+  } else {
+    add_pairs(sum.low, builder_.CreateAnd(unsigned_words, kLowNibbles));
+    add_pairs(sum.high, builder_.CreateAnd(builder_.CreateLShr(unsigned_words, 4), kLowNibbles));
+  }
+  total = sum.base;
+  for (const auto& [pairs, weight] : {std::pair(sum.low, 1), std::pair(sum.high, 16)}) {
+    if (pairs == nullptr) continue;
+    Value* weights = llvm::ConstantInt::get(words, weight << 16 | weight);
+    total =
+        builder_.CreateAdd(total, in_pieces(intrinsic::x86_avx2_pmadd_wd, intrinsic::x86_avx512_pmaddw_d_512,
+                                            {builder_.CreateBitCast(pairs, words), weights}));
+  }
+  pending_[total] = sum;
+  return total;
+}
+
+Value* DotEmitter::in_pieces(intrinsic::ID for_256_bits, intrinsic::ID for_512_bits,
+                             llvm::ArrayRef<Value*> operands) {
+  const unsigned width = width_of(operands.front());
+  const unsigned lanes = machine_.vector_bytes == 64 && width % 16 == 0 ? 16 : 8;
+  llvm::Function* function = intrinsic::getDeclaration(builder_.GetInsertBlock()->getModule(),
+                                                       lanes == 16 ? for_512_bits : for_256_bits);
+  llvm::SmallVector<Value*> results;
+  for (unsigned first = 0; first < width; first += lanes) {
+    llvm::SmallVector<Value*> arguments;
+    for (Value* operand : operands) {
+      Value* piece = builder_.CreateShuffleVector(operand, llvm::createSequentialMask(first, lanes, 0));
+      arguments.push_back(builder_.CreateBitCast(piece, function->getArg(arguments.size())->getType()));
+    }
+    results.push_back(builder_.CreateBitCast(builder_.CreateCall(function, arguments),
+                                             llvm::FixedVectorType::get(builder_.getInt32Ty(), lanes)));
+  }
+  return results.size() == 1 ? results.front() : llvm::concatenateVectors(builder_, results);
+}
+
+}  // namespace fg::jit
