@@ -13,6 +13,8 @@ using llvm::Value;
 
 /// Up to this stride, it is cheaper to load every element and shuffle than to pick them one by one.
 constexpr int64_t kNarrowStride = 4;
+/// So it is for small elements that are at most this many bytes apart.
+constexpr int64_t kNarrowBytes = 8;
 
 template <typename Source>
 llvm::SmallVector<int> shuffle_mask(int64_t width, Source source_of_lane) {
@@ -54,7 +56,7 @@ class Accessor {
         has_masks_(context.target().has_masks()) {}
 
   Steps load() {
-    if (is_transposed() && std::abs(block_.lane_stride) > kNarrowStride) return load_transposed();
+    if (is_transposed() && !is_narrow()) return load_transposed();
     Steps values;
     for (int64_t step = 0; step < block_.steps; ++step)
       values.push_back(load_step(step * block_.step_stride));
@@ -81,6 +83,10 @@ class Accessor {
   }
 
  private:
+  bool is_narrow() const {
+    const int64_t stride = std::abs(block_.lane_stride);
+    return stride <= kNarrowStride || stride * size_of(block_.dtype) <= kNarrowBytes;
+  }
   bool is_transposed() const {
     return block_.width > 0 && block_.steps > 1 && block_.step_stride == 1 &&
            std::abs(block_.lane_stride) > 1;
@@ -126,7 +132,7 @@ class Accessor {
     const int64_t stride = block_.lane_stride;
     if (block_.width == 0) return builder_.CreateAlignedLoad(element_, at(offset), alignment_);
     if (stride == 1 || block_.active == 1) return load_run(offset, block_.active, block_.width);
-    if (std::abs(stride) <= kNarrowStride) {
+    if (is_narrow()) {
       const int64_t reach = stride * (block_.active - 1);
       const int64_t lowest = std::min<int64_t>(reach, 0);
       const unsigned width = std::bit_ceil(static_cast<unsigned>(std::abs(reach) + 1));
@@ -217,10 +223,10 @@ void emit_prefetch(EmitContext& context, const Block& block, bool into_first_lev
   IRBuilderBase& builder = context.builder();
   for (int64_t byte = 0; byte < block.active * size_of(block.dtype); byte += kernel::kCacheLine) {
     Value* line = builder.CreateConstGEP1_64(builder.getInt8Ty(), block.pointer, byte);
-    builder.CreateIntrinsic(
-        llvm::Intrinsic::prefetch, {line->getType()},
-        {line, /*writes=*/builder.getInt32(0), /*locality=*/builder.getInt32(into_first_level ? 3 : 2),
-         /*data=*/builder.getInt32(1)});
+    builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {line->getType()},
+                            {line, /*writes=*/builder.getInt32(0),
+                             /*locality=*/builder.getInt32(into_first_level ? 3 : 2),
+                             /*data=*/builder.getInt32(1)});
   }
 }
 

@@ -18,8 +18,7 @@ RunArguments::RunArguments(const Program& program, std::span<const Tensor> input
     addresses_[index] = const_cast<std::byte*>(inputs[index].bytes().data());
     shapes_[index] = const_cast<int64_t*>(inputs[index].type().shape.data());
   }
-  static const Tensor unallocated({DType::Bool, {0, 0}});
-  outputs.resize(program.graph.outputs.size(), unallocated);
+  outputs.resize(program.graph.outputs.size(), Tensor({DType::Bool, {0, 0}}, nullptr));
   allocate_outputs(false);
 
   const auto check = [](const fg_sizes* sizes, size_t number) -> const char* {

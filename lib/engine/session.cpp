@@ -103,8 +103,8 @@ void Session::open(const SessionOptions& options) {
 
 std::vector<Tensor> Session::run(NamedTensors inputs, std::optional<int64_t> seed) {
   inputs = converted(std::move(inputs));
-  return run_with(inputs, seed, [&](const Executable& executable, int64_t chosen_seed) {
-    return executable.run(bind_inputs(executable.program().graph, inputs), chosen_seed);
+  return run_with(inputs, seed, [&](const auto& executable, int64_t chosen_seed) {
+    return executable->run(bind_inputs(executable->program().graph, inputs), chosen_seed);
   });
 }
 
@@ -114,7 +114,7 @@ std::vector<Tensor> Session::run_with(const NamedTensors& inputs, std::optional<
   for (Search search{inputs, Refit()};;) {
     const std::shared_ptr<const Executable> executable = find_or_compile(search);
     try {
-      return attempt(*executable, *seed);
+      return attempt(executable, *seed);
     } catch (const UnmetSizes& unmet) {
       if (!source_ || !source_->can_import()) throw;
       search.refit.learn(unmet);
@@ -131,16 +131,24 @@ std::shared_ptr<const Executable> Session::executable_for(NamedTensors inputs) {
 
 NamedTensors Session::converted(NamedTensors inputs) const {
   const std::vector<Description>& ports = signature().inputs;
-  for (auto& [name, tensor] : inputs) {
-    const auto port = std::ranges::find(ports, name, &Description::name);
-    if (port == ports.end()) fail("no input is named {}; the inputs are {}", quote(name), names_of(ports));
-    if (tensor.type().dtype == port->dtype) continue;
-    const auto convert = [&, &given = tensor] { return convert_input(given, port->dtype.value()); };
-    tensor = in_context("the tensor for input " + quote(name), convert);
-  }
+  size_t given = 0;
+  const Description* missing = nullptr;
   for (const Description& port : ports) {
-    if (!inputs.contains(port.name)) fail("no value is given for input {}", quote(port.name));
+    const auto input = inputs.find(port.name);
+    if (input == inputs.end()) {
+      missing = missing != nullptr ? missing : &port;
+      continue;
+    }
+    ++given;
+    if (input->second.type().dtype == port.dtype) continue;
+    input->second = in_context("the tensor for input " + quote(port.name),
+                               [&] { return convert_input(input->second, port.dtype.value()); });
   }
+  for (auto input = inputs.begin(); given < inputs.size() && input != inputs.end(); ++input) {
+    if (std::ranges::count(ports, input->first, &Description::name) == 0)
+      fail("no input is named {}; the inputs are {}", quote(input->first), names_of(ports));
+  }
+  if (missing != nullptr) fail("no value is given for input {}", quote(missing->name));
   return inputs;
 }
 
@@ -226,6 +234,8 @@ std::shared_ptr<const Executable> Session::compile(Graph graph) {
 bool Session::Variant::suits(const Search& search) const {
   const auto& [inputs, refit, stopped] = search;
   const Graph& graph = executable->program().graph;
+  // A file's graph is a rung only for the inputs that it takes.
+  if (!refit.sizes() && std::holds_alternative<size_t>(rung.first)) return true;
   if (refit.sizes() && (std::ranges::count(stopped, executable) > 0 || !admits(graph, *refit.sizes())))
     return false;
   std::vector<Shape> shapes;

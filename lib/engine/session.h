@@ -51,7 +51,8 @@ class Session {
   std::vector<Tensor> run(NamedTensors inputs, std::optional<int64_t> seed = {});
 
   /// Runs the code that it is given on inputs of the model's types.
-  using Attempt = std::function<std::vector<Tensor>(const Executable& executable, int64_t seed)>;
+  using Attempt =
+      std::function<std::vector<Tensor>(const std::shared_ptr<const Executable>& executable, int64_t seed)>;
   /// As `run`, for inputs that are `converted`. It makes further attempts, with other code, as long as they
   /// throw UnmetSizes.
   std::vector<Tensor> run_with(const NamedTensors& inputs, std::optional<int64_t> seed,

@@ -73,6 +73,7 @@ Stream::Stream(Session& session, const std::optional<Carry>& carry) : session_(&
   for (size_t output = 0; output < outputs.size(); ++output) {
     if (std::ranges::count(links_, output, &Link::output) == 0) returned_.push_back(output);
   }
+  state_.resize(links_.size());
 }
 
 std::unique_ptr<Stream, void (*)(Stream*)> Stream::claim() {
@@ -95,45 +96,47 @@ Tensor Stream::first_value(const Description& input, const NamedTensors& given) 
 
 std::vector<Tensor> Stream::run(NamedTensors inputs, std::optional<int64_t> seed) {
   const auto claimed = claim();
-  // The stream's own values are only shapes to the session, since their memory may be padded.
-  State state;
-  NamedTensors carried;
+  State state = state_;
   std::string started;
-  for (const auto& [output, input] : links_) {
-    if (inputs.contains(input->name)) continue;
-    if (const auto own = state_.find(input->name); own != state_.end()) {
-      const Held& held = state.insert(*own).first->second;
-      carried.emplace(input->name,
-                      borrow_tensor({input->dtype.value(), held.shape}, held.memory.bytes().data()));
-      continue;
+  NamedTensors carried;
+  for (size_t link = 0; link < links_.size(); ++link) {
+    const Description& input = *links_[link].input;
+    if (std::optional<Held>& held = state[link]; inputs.contains(input.name)) {
+      held.reset();
+    } else if (held) {
+      // To the session this is only a shape, since its memory may be padded.
+      carried.emplace(input.name,
+                      borrow_tensor({input.dtype.value(), held->shape}, held->memory.bytes().data()));
+    } else {
+      const Tensor& first = carried.emplace(input.name, first_value(input, inputs)).first->second;
+      if (started.empty())
+        started = fmt::format("{} as zeros of {}", quote(input.name), to_string(first.type()));
     }
-    const Tensor& first = carried.emplace(input->name, first_value(*input, inputs)).first->second;
-    if (started.empty())
-      started = fmt::format("{} as zeros of {}", quote(input->name), to_string(first.type()));
   }
-  inputs.merge(carried);
-  inputs = session_->converted(std::move(inputs));
-  for (const auto& [output, input] : links_) {
-    const Tensor& given = inputs.at(input->name);
-    if (const Shape& shape = given.type().shape; !state.contains(input->name))
-      state.emplace(input->name, Held{shape, copy_of_corner(shape, given, shape)});
+  carried.merge(inputs);
+  inputs = session_->converted(std::move(carried));
+  for (size_t link = 0; link < links_.size(); ++link) {
+    if (state[link]) continue;
+    const Tensor& given = inputs.at(links_[link].input->name);
+    state[link] = {given.type().shape, copy_of_corner(given.type().shape, given, given.type().shape)};
   }
 
   std::vector<Tensor> outputs;
   try {
-    outputs = session_->run_with(inputs, seed, [&](const Executable& executable, int64_t chosen_seed) {
-      return attempt(executable, inputs, state, chosen_seed);
+    outputs = session_->run_with(inputs, seed, [&](const auto& executable, int64_t chosen_seed) {
+      if (executable != executable_) bind(executable);
+      return attempt(inputs, state, chosen_seed);
     });
   } catch (const Error& error) {
     if (started.empty()) throw;
     fail("{}\nThe stream starts {}; if that does not suit, give it in the first run.", error.what(), started);
   }
-  for (const auto& [output, input] : links_) {
-    const Tensor& result = outputs[output];
-    Held& held = state.at(input->name);
+  for (size_t link = 0; link < links_.size(); ++link) {
+    const Tensor& result = outputs[links_[link].output];
+    Held& held = state[link].value();
     if (result.type().elements() == 0) continue;
     held.shape = result.type().shape;
-    if (result.bytes().data() != nullptr) held.memory = convert_input(result, input->dtype.value());
+    if (!bindings_[link].grows) held.memory = convert_input(result, links_[link].input->dtype.value());
   }
   state_ = std::move(state);
   std::vector<Tensor> returned;
@@ -141,38 +144,50 @@ std::vector<Tensor> Stream::run(NamedTensors inputs, std::optional<int64_t> seed
   return returned;
 }
 
+void Stream::bind(const std::shared_ptr<const Executable>& executable) {
+  const Program& program = executable->program();
+  const std::vector<Port>& ports = program.graph.inputs;
+  std::vector<Binding> bindings;
+  for (const auto& [output, input] : links_) {
+    const size_t index = std::ranges::find(ports, input->name, &Port::name) - ports.begin();
+    const auto result = std::ranges::find(program.padded_outputs, output, &PaddedPort::index);
+    bindings.push_back({index < ports.size() ? std::optional(index) : std::nullopt,
+                        result != program.padded_outputs.end() && result->growing_input == index});
+  }
+  bindings_ = std::move(bindings);
+  executable_ = executable;
+}
+
 /// An append writes only to the padding, so the values in `state` outlast an attempt that fails.
-std::vector<Tensor> Stream::attempt(const Executable& executable, const NamedTensors& inputs, State& state,
-                                    int64_t seed) const {
-  const Program& program = executable.program();
-  const Graph& graph = program.graph;
+std::vector<Tensor> Stream::attempt(const NamedTensors& inputs, State& state, int64_t seed) const {
+  const Graph& graph = executable_->program().graph;
   std::vector<Tensor> bound = bind_inputs(graph, inputs);
   std::vector<void*> kept(bound.size());
-  for (const auto& [output, input] : links_) {
-    const auto port = std::ranges::find(graph.inputs, input->name, &Port::name);
-    Held& held = state.at(input->name);
-    if (port == graph.inputs.end()) {
+  for (size_t link = 0; link < links_.size(); ++link) {
+    const auto& [index, grows] = bindings_[link];
+    Held& held = state[link].value();
+    if (!index) {
       if (held.memory.type().shape == held.shape) continue;
-      fail("input {} must be known at compile time, so it cannot be carried", quote(input->name));
+      fail("input {} must be known at compile time, so it cannot be carried",
+           quote(links_[link].input->name));
     }
-    const size_t index = port - graph.inputs.begin();
-    const auto result = std::ranges::find(program.padded_outputs, output, &PaddedPort::index);
-    const bool grows = result != program.padded_outputs.end() && result->growing_input == index;
-    held.lay_out(grows ? graph.shape(port->value) : held.shape);
+    held.lay_out(grows ? graph.shape(graph.inputs[*index].value) : held.shape);
     if (grows) {
-      kept[index] = held.memory.writable().data();
+      kept[*index] = held.memory.writable().data();
     } else {
-      bound[index] = held.memory;
+      bound[*index] = held.memory;
     }
   }
-  return executable.run(bound, seed, kept);
+  return executable_->run(bound, seed, kept);
 }
 
 NamedTensors Stream::state() {
   const auto claimed = claim();
   NamedTensors copies;
-  for (const auto& [name, held] : state_)
-    copies.emplace(name, copy_of_corner(held.shape, held.memory, held.shape));
+  for (size_t link = 0; link < links_.size(); ++link) {
+    if (const std::optional<Held>& held = state_[link])
+      copies.emplace(links_[link].input->name, copy_of_corner(held->shape, held->memory, held->shape));
+  }
   return copies;
 }
 

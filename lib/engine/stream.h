@@ -40,17 +40,27 @@ class Stream {
     /// Moves it to memory of another shape, unless it has that already.
     void lay_out(const Shape& capacities);
   };
-  using State = std::map<std::string, Held>;
+  /// For each link.
+  using State = std::vector<std::optional<Held>>;
+
+  /// Where some code has a carried input, if it has not made it a constant, and whether it appends to it.
+  struct Binding {
+    std::optional<size_t> input;
+    bool grows = false;
+  };
 
   Tensor first_value(const Description& input, const NamedTensors& given) const;
-  std::vector<Tensor> attempt(const Executable& executable, const NamedTensors& inputs, State& state,
-                              int64_t seed) const;
+  void bind(const std::shared_ptr<const Executable>& executable);
+  std::vector<Tensor> attempt(const NamedTensors& inputs, State& state, int64_t seed) const;
   std::unique_ptr<Stream, void (*)(Stream*)> claim();
 
   Session* session_;
   std::vector<Link> links_;
   std::vector<size_t> returned_;
   State state_;
+  /// The code of the latest attempt, and its binding for each link.
+  std::shared_ptr<const Executable> executable_;
+  std::vector<Binding> bindings_;
   std::atomic_flag is_busy_;
 };
 

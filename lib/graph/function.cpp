@@ -84,6 +84,11 @@ DType result_dtype(Function function, DType operands) {
   return is_float(operands) ? DType::U64 : DType::F64;
 }
 
+bool keeps_bits(Function function, DType from, DType to) {
+  return function == Function::Reinterpret ||
+         (function == Function::Cast && is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
+}
+
 std::optional<Function> parse_function(std::string_view name) {
   const auto* found = std::ranges::find(kFunctions, name, &FunctionInfo::name);
   if (found == kFunctions.end()) return std::nullopt;

@@ -78,6 +78,8 @@ struct FunctionInfo {
 const FunctionInfo& info(Function function);
 /// For any function but a cast.
 DType result_dtype(Function function, DType operands);
+/// Whether the function only gives its operand another type, and so takes no instruction.
+bool keeps_bits(Function function, DType from, DType to);
 std::optional<Function> parse_function(std::string_view name);
 
 }  // namespace fg

@@ -186,8 +186,6 @@ class Verifier {
 
   void check(const Nest& nest) {
     if (nest.unroll > 1 && nest.loops.size() < 2) reject("there is no loop to unroll");
-    if (nest.unroll > 1 && nest.reduction && nest.reduction->across_lanes)
-      reject("a reduction across lanes cannot be unrolled");
     if (nest.reduction && nest.stores.size() != 1) reject("a reduction must have one store");
     if (nest.reduction && nest.reduction->across_lanes && nest.reduction->axes.empty())
       reject("the reduction has no axis for its lanes");

@@ -105,7 +105,7 @@ class BlockedGemm : public GemmEntry {
   BlockedGemm(const GemmShape& shape, GemmLevel level)
       : GemmEntry{shape.is_open() ? &run_open : &run},
         shape_(shape),
-        blocking_(level > GemmLevel::Avx2 ? kAvx512Blocking : kAvx2Blocking),
+        blocking_(level >= GemmLevel::Avx512 ? kAvx512Blocking : kAvx2Blocking),
         turns_(turns_of(shape)) {
     const int64_t block_rows = blocking_.block_rows();
     const std::vector<int64_t> widths = cut_columns();
@@ -373,12 +373,14 @@ class BlockedGemm : public GemmEntry {
 bool has_instructions(DType operands, GemmLevel level) {
   // Without these instruction sets, LIBXSMM is of no use for narrow operands. On AVX2 it generates no code.
   // On plain AVX-512 its bf16 is slower than widening, and its int8 saturates.
-  if (operands == DType::I8) return usable_level(level) >= GemmLevel::Avx512Vnni;
-  return operands == DType::F32 || usable_level(level) >= GemmLevel::Avx512Bf16;
+  level = usable_level(level);
+  if (operands == DType::I8) return level == GemmLevel::AvxVnni || level >= GemmLevel::Avx512Vnni;
+  return operands == DType::F32 || level >= GemmLevel::Avx512Bf16;
 }
 
 std::shared_ptr<const GemmEntry> make_gemm(const GemmShape& shape, GemmLevel level) {
   const std::optional<GemmShape> words = in_words(shape);
+  if (shape.dtype == DType::I8 && usable_level(level) == GemmLevel::AvxVnni) return make_vnni_gemm(shape);
   if (!words || !has_instructions(shape.dtype, level)) return make_widened_gemm(shape);
   return std::make_shared<BlockedGemm>(*words, usable_level(level));
 }

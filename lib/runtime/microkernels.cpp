@@ -14,9 +14,9 @@
 namespace fg::runtime {
 namespace {
 
-/// LIBXSMM's name for each level.
-constexpr std::array kTargets{LIBXSMM_X86_AVX2, LIBXSMM_X86_AVX512_CORE, LIBXSMM_X86_AVX512_CLX,
-                              LIBXSMM_X86_AVX512_CPX};
+/// LIBXSMM's name for each level. It does not know AVX-VNNI.
+constexpr std::array kTargets{LIBXSMM_X86_AVX2, LIBXSMM_X86_AVX2, LIBXSMM_X86_AVX512_CORE,
+                              LIBXSMM_X86_AVX512_CLX, LIBXSMM_X86_AVX512_CPX};
 
 /// LIBXSMM is column-major, so it sees the transposed product: B is its first operand. Strides are in words.
 const libxsmm_gemm_descriptor* describe(libxsmm_descriptor_blob& storage, DType operands, GemmLoop rows,
@@ -46,7 +46,8 @@ GemmLevel usable_level(GemmLevel level) {
   static const int best_target = libxsmm_cpuid();
   auto index = static_cast<size_t>(level);
   while (index > 0 && kTargets[index] > best_target) --index;
-  return static_cast<GemmLevel>(index);
+  level = static_cast<GemmLevel>(index);
+  return level == GemmLevel::AvxVnni && !__builtin_cpu_supports("avxvnni") ? GemmLevel::Avx2 : level;
 }
 
 size_t append_microkernel(std::vector<std::byte>& code, DType operands, GemmLoop rows, GemmLoop depth,

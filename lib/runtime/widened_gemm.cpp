@@ -1,7 +1,8 @@
 // A GEMM of bf16 or int8 operands for CPUs that cannot multiply them directly. Each 32-bit word of an operand
 // is split into two halves, and each half is widened to fill a lane: a bf16 becomes a float, and two bytes
 // become two i16, whose products cannot saturate. A chunk of B is widened once, onto the stack, and is then
-// multiplied by a few widened rows of A at a time.
+// multiplied by a few widened rows of A at a time. AVX-VNNI, which LIBXSMM does not know, takes the same
+// loops with whole words.
 #include "runtime/widened_gemm.h"
 
 #include <immintrin.h>
@@ -35,6 +36,7 @@ constexpr int64_t kMostLinesPerBlock = 32;
 // `half` widens one half of each of eight words.
 
 struct Bfloat16 {
+  static constexpr int kParts = 2;
   FG_AVX2 static __m256i spread(__m128i words) { return _mm256_slli_epi32(_mm256_cvtepu16_epi32(words), 16); }
   FG_AVX2 static __m256i half(__m256i words, int which) {
     return _mm256_slli_epi32(which == 0 ? words : _mm256_srli_epi32(words, 16), 16);
@@ -46,6 +48,7 @@ struct Bfloat16 {
 };
 
 struct Int8 {
+  static constexpr int kParts = 2;
   FG_AVX2 static __m256i spread(__m128i words) { return _mm256_cvtepu8_epi16(words); }
   FG_AVX2 static __m256i half(__m256i words, int which) {
     // Each byte goes to the top of an i16, and the shift extends its sign.
@@ -57,6 +60,16 @@ struct Int8 {
   }
   FG_AVX2 static __m256i multiply_add(__m256i a, __m256i b, __m256i sum) {
     return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+  }
+};
+
+/// The instruction is in assembly, so that the loops around it need no other target than AVX2.
+struct Int8Words {
+  static constexpr int kParts = 1;
+  FG_AVX2 static __m256i half(__m256i words, int /*which*/) { return words; }
+  FG_AVX2 static __m256i multiply_add(__m256i a, __m256i b, __m256i sum) {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
   }
 };
 
@@ -193,7 +206,7 @@ class WidenedGemm : public GemmEntry {
       int64_t words_left = gemm.has_open_depth_ ? live[kLiveDepth] : std::numeric_limits<int64_t>::max();
       for (const Chunk& chunk : gemm.chunks_) {
         if (words_left <= 0) break;
-        block.steps = 2 * std::min(chunk.words, words_left);
+        block.steps = Arithmetic::kParts * std::min(chunk.words, words_left);
         const std::byte* panel = b + column * kWordBytes;
         gemm.widen_b(chunk, panel, block);
         const auto run_rows = [&](int64_t a_offset, int64_t c_offset) {
@@ -238,11 +251,15 @@ class WidenedGemm : public GemmEntry {
     for (const auto& [start, b, words] : chunk.runs) {
       for (int64_t word = 0; word < words; word += kLanes) {
         const __m256i narrow = load(a + start + word * kWordBytes, words - word);
-        auto* wide = reinterpret_cast<__m256i_u*>(lanes + 2 * word);
-        _mm256_storeu_si256(wide, Arithmetic::spread(_mm256_castsi256_si128(narrow)));
-        _mm256_storeu_si256(wide + 1, Arithmetic::spread(_mm256_extracti128_si256(narrow, 1)));
+        auto* wide = reinterpret_cast<__m256i_u*>(lanes + Arithmetic::kParts * word);
+        if constexpr (Arithmetic::kParts == 1) {
+          _mm256_storeu_si256(wide, narrow);
+        } else {
+          _mm256_storeu_si256(wide, Arithmetic::spread(_mm256_castsi256_si128(narrow)));
+          _mm256_storeu_si256(wide + 1, Arithmetic::spread(_mm256_extracti128_si256(narrow, 1)));
+        }
       }
-      lanes += 2 * words;
+      lanes += Arithmetic::kParts * words;
     }
   }
 
@@ -251,10 +268,11 @@ class WidenedGemm : public GemmEntry {
     int64_t step = 0;
     for (const auto& [a, start, words] : chunk.runs) {
       const std::byte* row = b + start;
-      for (const int64_t end = step + 2 * words; step < end; step += 2, row += b_pitch_) {
+      for (const int64_t end = step + Arithmetic::kParts * words; step < end;
+           step += Arithmetic::kParts, row += b_pitch_) {
         for (int64_t vector = 0; vector * kLanes < columns; ++vector) {
           const __m256i narrow = load(row + vector * kVectorBytes, columns - vector * kLanes);
-          for (const int which : {0, 1}) {
+          for (int which = 0; which < Arithmetic::kParts; ++which) {
             _mm256_store_si256(reinterpret_cast<__m256i*>(&block.b[step + which][vector]),
                                Arithmetic::half(narrow, which));
           }
@@ -278,6 +296,10 @@ class WidenedGemm : public GemmEntry {
 std::shared_ptr<const GemmEntry> make_widened_gemm(const GemmShape& shape) {
   if (shape.dtype == DType::I8) return std::make_shared<WidenedGemm<Int8>>(shape);
   return std::make_shared<WidenedGemm<Bfloat16>>(shape);
+}
+
+std::shared_ptr<const GemmEntry> make_vnni_gemm(const GemmShape& shape) {
+  return std::make_shared<WidenedGemm<Int8Words>>(shape);
 }
 
 }  // namespace fg::runtime

@@ -2,7 +2,8 @@
 //
 //     weights = (cast(codes) - zeros) · scales
 //
-// This analysis evaluates the codes, the zeros and the scales apart, each in the shape of the weights.
+// This analysis finds the codes, the zeros and the scales, and the blocks in which the last two do not
+// change.
 #pragma once
 
 #include "graph/graph.h"
@@ -10,21 +11,22 @@
 
 namespace fg::passes {
 
-/// The codes are 8-bit integers, or 16-bit floats that have no zeros or scales. The zeros and the scales are
-/// f32, and each has one element or else the shape of the codes.
 struct Encoding {
+  /// 8-bit integers, or 16-bit floats that have no zeros or scales.
   Tensor codes;
+  /// Reads the codes as [depth, columns]. It is dense or transposed.
+  View matrix;
+  /// These are f32, of [depth / block, columns] or of one element.
   std::optional<Tensor> zeros;
   std::optional<Tensor> scales;
+  int64_t block = 0;
 };
 
-std::optional<Encoding> find_encoding(const Graph& graph, const Uses& uses, ValueId weights);
+/// `matrix` reads the weights as [depth, columns].
+std::optional<Encoding> find_encoding(const Graph& graph, const Uses& uses, ValueId weights,
+                                      const View& matrix);
 
-/// The number of rows in each block in which the zeros and the scales do not change. `matrix` reads them as
-/// [depth, columns], and is dense or transposed.
-int64_t block_size(const Encoding& encoding, const View& matrix);
-
-/// Evaluates a raster of one operand. A reshape shares its operand's bytes.
-Tensor rearranged(const Tensor& tensor, const Raster& raster, const Shape& shape);
+/// The elements that a view reads, in that shape. A reshape shares its operand's bytes.
+Tensor read_through(const Tensor& tensor, const View& view, const Shape& shape);
 
 }  // namespace fg::passes

@@ -19,13 +19,8 @@ constexpr double kLargestCode = 127;
 
 int64_t row_block(const PackedWeights& weights) { return scale_block_for(weights.block()); }
 
-/// Each of these is [row, block, ..].
-struct QuantizedRows {
-  ValueId words;
-  ValueId scales;
-  /// The sum of the block's codes.
-  ValueId sums;
-};
+/// The sum of a block's codes is stored times this. Without zeros, that is all of the correction.
+int factor_of_sums(const PackedWeights& weights) { return weights.has_zeros() ? 1 : -weights.offset(); }
 
 /// Packs codes into words that face those of the weights. A word of 4-bit weights gives two words of bytes,
 /// the first with its even codes and the second with its odd ones.
@@ -43,20 +38,32 @@ ValueId words_of(Builder& builder, ValueId codes, int bits) {
         builder.apply(ShiftLeft, {part, builder.scalar(DType::U32, 8 * static_cast<double>(byte))});
     words = words ? builder.apply(Or, {*words, moved}) : part;
   }
-  return builder.cast(words.value(), DType::I32);
+  return words.value();
 }
 
-/// A block that holds a NaN or an infinity gets it for its scale, and so passes it on.
-QuantizedRows quantize_rows(Builder& builder, ValueId rows, int64_t depth, int64_t block, int bits) {
+/// Appends a plugin that gives a row of u32 for each row: the words of all its blocks, then the bits of their
+/// scales, and then their sums. A block that holds a NaN or an infinity has it for its scale, and passes it
+/// on.
+ValueId quantize_rows(Builder& builder, ValueId operand, const PackedWeights& weights) {
+  const size_t first = builder.graph().commands.size();
   const auto number = [&](double value) { return builder.scalar(DType::F32, value); };
-  const ValueId x = builder.reshape(rows, {builder.type(rows).elements() / depth, depth / block, block});
+  const int64_t rows = builder.type(operand).elements() / weights.depth();
+  const ValueId x =
+      builder.reshape(operand, {rows, weights.depth() / row_block(weights), row_block(weights)});
   const ValueId largest = builder.add(Reduce{Reducer::Max, {2}}, {builder.apply(Abs, {x})});
   const ValueId scales = builder.apply(Max, {builder.apply(Mul, {largest, number(1 / kLargestCode)}),
                                              number(std::numeric_limits<float>::min())});
   const ValueId steps = builder.apply(Mul, {x, builder.apply(Div, {number(1), scales})});
   const ValueId codes = builder.cast(builder.apply(Round, {steps}), DType::I8);
-  return {words_of(builder, builder.cast(codes, DType::U8), bits), scales,
-          builder.add(Reduce{Reducer::Sum, {2}}, {builder.cast(codes, DType::I32)})};
+  const ValueId sums = builder.add(Reduce{Reducer::Sum, {2}}, {builder.cast(codes, DType::I32)});
+  std::vector<ValueId> parts{
+      words_of(builder, builder.cast(codes, DType::U8), weights.bits()), builder.apply(Reinterpret, {scales}),
+      builder.cast(builder.apply(Mul, {sums, builder.scalar(DType::I32, factor_of_sums(weights))}),
+                   DType::U32)};
+  for (ValueId& part : parts) part = builder.reshape(part, {rows, builder.type(part).elements() / rows});
+  const ValueId result = builder.graph().add({builder.type(builder.concat(parts, 1))});
+  enclose(builder.graph(), first, result);
+  return result;
 }
 
 /// Builds the plugin's body, on values of [panel, block of the weights, block of the rows in it, row,
@@ -66,17 +73,25 @@ class IntegerProduct {
   IntegerProduct(Builder& builder, PackedWeights& weights)
       : builder_(builder), weights_(weights), parts_(weights.block() / row_block(weights)) {}
 
-  /// `offsets` are the rows' sums times minus the offset of the weights. Returns [row, column].
-  ValueId multiply(const QuantizedRows& rows, ValueId offsets, size_t run) {
-    ValueId terms = builder_.add(Matmul{.widens = true}, {by_block(rows.words), bytes(run)});
-    terms = builder_.cast(builder_.apply(Add, {terms, by_block(offsets)}), DType::F32);
+  /// Returns [row, column].
+  ValueId multiply(ValueId rows, size_t run) {
+    const int64_t words = weights_.depth() / 4;
+    const ValueId sums = builder_.cast(by_block(rows, words + weights_.blocks() * parts_, 1), DType::I32);
+    ValueId terms =
+        builder_.add(Matmul{.widens = true},
+                     {builder_.cast(by_block(rows, 0, row_block(weights_) / 4), DType::I32), bytes(run)});
     if (weights_.has_zeros()) {
-      const ValueId sums = builder_.cast(by_block(rows.sums), DType::F32);
-      terms = builder_.apply(Sub, {terms, builder_.apply(Mul, {sums, for_all_parts(weights_.zeros(run))})});
+      const ValueId zeros =
+          builder_.apply(Add, {weights_.zeros(run), builder_.scalar(DType::F32, weights_.offset())});
+      terms =
+          builder_.apply(Sub, {builder_.cast(terms, DType::F32),
+                               builder_.apply(Mul, {builder_.cast(sums, DType::F32), for_all_parts(zeros)})});
+    } else {
+      terms = builder_.cast(builder_.apply(Add, {terms, sums}), DType::F32);
     }
     // A row's scale may be tiny, and a weight's is seldom huge, so this order keeps clear of denormals.
     if (weights_.has_scales()) terms = builder_.apply(Mul, {terms, for_all_parts(weights_.scales(run))});
-    terms = builder_.apply(Mul, {terms, by_block(rows.scales)});
+    terms = builder_.apply(Mul, {terms, builder_.apply(Reinterpret, {by_block(rows, words, 1)})});
     const ValueId totals = builder_.add(Reduce{Reducer::Sum, {1, 2}}, {terms});
     const Shape shape = builder_.shape(totals);
     return builder_.raster(transpose_raster(shape, Shape{3, 0, 1, 2, 4}), {totals},
@@ -84,10 +99,12 @@ class IntegerProduct {
   }
 
  private:
-  ValueId by_block(ValueId of_rows) {
-    const Shape shape = builder_.shape(of_rows);
-    return builder_.raster(transpose_raster(shape, Shape{1, 0, 2}), {of_rows},
-                           {weights_.blocks(), parts_, shape[0], shape[2]});
+  /// Reads `count` elements for each block, from `first` on in each of the quantized rows.
+  ValueId by_block(ValueId rows, int64_t first, int64_t count) {
+    const Shape shape = builder_.shape(rows);
+    const View view{
+        {weights_.blocks(), parts_, shape[0], count}, {parts_ * count, count, shape[1], 1}, first};
+    return builder_.raster(view_raster(view), {rows}, view.shape);
   }
 
   ValueId for_all_parts(ValueId numbers) {
@@ -120,14 +137,15 @@ bool suits_integer_product(const PackedWeights& weights) {
   return weights.bits() > 0 && weights.block() % row_block(weights) == 0;
 }
 
-void append_integer_product(Builder& builder, const Command& matmul, PackedWeights& weights) {
-  const QuantizedRows rows =
-      quantize_rows(builder, matmul.inputs[0], weights.depth(), row_block(weights), weights.bits());
-  const ValueId offsets = builder.apply(Mul, {rows.sums, builder.scalar(DType::I32, -weights.offset())});
+void append_integer_product(Builder& builder, const Command& matmul, PackedWeights& weights,
+                            QuantizedRows& known) {
+  const auto [rows, is_new] =
+      known.try_emplace({matmul.inputs[0], row_block(weights), weights.bits(), factor_of_sums(weights)});
+  if (is_new) rows->second = quantize_rows(builder, matmul.inputs[0], weights);
   const size_t first = builder.graph().commands.size();
   std::vector<ValueId> runs;
   while (runs.size() < weights.runs())
-    runs.push_back(IntegerProduct(builder, weights).multiply(rows, offsets, runs.size()));
+    runs.push_back(IntegerProduct(builder, weights).multiply(rows->second, runs.size()));
   builder.reshape(runs.size() == 1 ? runs.front() : builder.concat(runs, 1), builder.shape(matmul.output()));
   enclose(builder.graph(), first, matmul.output());
 }

@@ -113,17 +113,17 @@ Graph keep_narrow_weights(Graph graph, const kernel::Target& target, bool quanti
   const Graph original = graph;
   const Uses uses(original);
   Builder builder(graph);
+  QuantizedRows quantized_rows;
   const auto try_to_append = [&](const Command& command) {
     const std::optional<View> matrix = large_matrix(original, command);
     if (!matrix) return false;
-    std::optional<Encoding> encoding = find_encoding(original, uses, command.inputs[1]);
-    const int64_t block = encoding ? block_size(*encoding, *matrix) : 0;
-    if (!encoding || block < kShortScaleBlock) return false;
+    std::optional<Encoding> encoding = find_encoding(original, uses, command.inputs[1], *matrix);
+    if (!encoding || encoding->block < kShortScaleBlock) return false;
     builder.set_sources(command.sources);
-    PackedWeights weights(builder, target, *std::move(encoding), *matrix, block);
+    PackedWeights weights(builder, target, *std::move(encoding));
     const Matmul& form = *command.as<Matmul>();
     if ((quantizes || form.may_quantize) && !form.transpose_a && suits_integer_product(weights)) {
-      append_integer_product(builder, command, weights);
+      append_integer_product(builder, command, weights, quantized_rows);
     } else {
       FloatProduct(builder, weights).append(command);
     }

@@ -50,23 +50,18 @@ Tensor narrowest(const Tensor& numbers) {
 
 }  // namespace
 
-PackedWeights::PackedWeights(Builder& builder, const kernel::Target& target, Encoding encoding, View matrix,
-                             int64_t block)
-    : builder_(builder),
-      target_(target),
-      encoding_(std::move(encoding)),
-      matrix_(std::move(matrix)),
-      block_(block) {
+PackedWeights::PackedWeights(Builder& builder, const kernel::Target& target, Encoding encoding)
+    : builder_(builder), target_(target), encoding_(std::move(encoding)) {
   if (is_integer(encoding_.codes.type().dtype) && !store_in_words(4)) store_in_words(8);
 }
 
 /// A whole zero that all codes share goes to the middle of the range if it can, and is then just the offset.
 bool PackedWeights::store_in_words(int bits) {
-  if (block_ % (32 / bits) != 0) return false;
+  if (block() % (32 / bits) != 0) return false;
   const int middle = 1 << (bits - 1);
   const auto try_shift = [&](int shift) {
     const std::optional<Tensor> words =
-        (bits == 4 ? words_of<4> : words_of<8>)(encoding_.codes, shift, matrix_.strides[0]);
+        (bits == 4 ? words_of<4> : words_of<8>)(encoding_.codes, shift, encoding_.matrix.strides[0]);
     if (!words) return false;
     encoding_.codes = *words;
     bits_ = bits;
@@ -88,7 +83,7 @@ bool PackedWeights::store_in_words(int bits) {
 size_t PackedWeights::runs() const { return panel_views({{1, 1, columns()}, {0, 0, 1}}, 1, target_).size(); }
 
 ValueId PackedWeights::codes(size_t run) {
-  View view = matrix_;
+  View view = encoding_.matrix;
   if (bits_ > 0) {
     view.shape[0] /= 32 / bits_;
     if (view.strides[0] == 1) view.strides[1] /= 32 / bits_;
@@ -99,14 +94,13 @@ ValueId PackedWeights::codes(size_t run) {
 Tensor PackedWeights::packed(const Tensor& tensor, const View& matrix, size_t run) const {
   const View batch{{1, matrix.shape[0], matrix.shape[1]}, {0, matrix.strides[0], matrix.strides[1]}};
   const View view = panel_views(batch, 1, target_)[run];
-  return rearranged(tensor, view_raster(view),
-                    {view.shape[0], blocks(), matrix.shape[0] / blocks(), view.shape[3]});
+  return read_through(tensor, view, {view.shape[0], blocks(), matrix.shape[0] / blocks(), view.shape[3]});
 }
 
 ValueId PackedWeights::of_blocks(const Tensor& numbers, size_t run) {
   if (numbers.type().elements() == 1) return builder_.constant(numbers.reshaped({}));
-  const View firsts{{blocks(), columns()}, {matrix_.strides[0] * block_, matrix_.strides[1]}};
-  return builder_.cast(builder_.constant(narrowest(packed(numbers, firsts, run))), DType::F32);
+  return builder_.cast(builder_.constant(narrowest(packed(numbers, dense_view(numbers.type().shape), run))),
+                       DType::F32);
 }
 
 }  // namespace fg::passes

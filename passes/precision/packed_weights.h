@@ -11,15 +11,12 @@ namespace fg::passes {
 /// The panels form one run of equal width, or two. Each run is [panel, block, row of the block, column].
 class PackedWeights {
  public:
-  /// `matrix` reads the encoding as [depth, columns]. Its zeros and scales do not change within a block of
-  /// that many rows.
-  PackedWeights(Builder& builder, const kernel::Target& target, Encoding encoding, View matrix,
-                int64_t block);
+  PackedWeights(Builder& builder, const kernel::Target& target, Encoding encoding);
 
-  int64_t depth() const { return matrix_.shape[0]; }
-  int64_t columns() const { return matrix_.shape[1]; }
-  int64_t block() const { return block_; }
-  int64_t blocks() const { return depth() / block_; }
+  int64_t depth() const { return encoding_.matrix.shape[0]; }
+  int64_t columns() const { return encoding_.matrix.shape[1]; }
+  int64_t block() const { return encoding_.block; }
+  int64_t blocks() const { return depth() / encoding_.block; }
   size_t runs() const;
   /// The bits of a code, if the codes are in words, and otherwise 0.
   int bits() const { return bits_; }
@@ -42,8 +39,6 @@ class PackedWeights {
   Builder& builder_;
   const kernel::Target& target_;
   Encoding encoding_;
-  View matrix_;
-  int64_t block_;
   int bits_ = 0;
   int offset_ = 0;
 };

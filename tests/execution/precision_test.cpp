@@ -315,7 +315,7 @@ TEST(Bf16, AFileFusedInFloat32IsRefusedAndOneInBf16IsKept) {
 }
 
 /// One for each level of GEMM, in order.
-const std::vector<std::string> kCpus{"avx2", "skylake-avx512", "cascadelake", "cooperlake"};
+const std::vector<std::string> kCpus{"avx2", "alderlake", "skylake-avx512", "cascadelake", "cooperlake"};
 
 class EachCpu : public testing::TestWithParam<std::string> {};
 
@@ -336,7 +336,7 @@ TEST_P(EachCpu, RunsAGraphThatWasFusedForAnotherAndSaysWhatItWidens) {
     const Program program = engine::prepare(engine::optimize(parse_text(text), elsewhere).graph, options);
     EXPECT_TRUE(checked(program, options, text).passed());
     const std::string notice = engine::widening_notice(program.kernels, level);
-    if (level >= least) {
+    if (level >= least || (level == runtime::GemmLevel::AvxVnni && least == runtime::GemmLevel::Avx512Vnni)) {
       EXPECT_THAT(notice, IsEmpty());
     } else {
       EXPECT_THAT(notice, HasSubstr("widened"));

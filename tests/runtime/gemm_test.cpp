@@ -12,17 +12,18 @@
 namespace fg::runtime {
 namespace {
 
-constexpr std::array kLevels{GemmLevel::Avx2, GemmLevel::Avx512, GemmLevel::Avx512Vnni,
+constexpr std::array kLevels{GemmLevel::Avx2, GemmLevel::AvxVnni, GemmLevel::Avx512, GemmLevel::Avx512Vnni,
                              GemmLevel::Avx512Bf16};
 
-constexpr std::array kLevelNames{"Avx2", "Avx512", "Avx512Vnni", "Avx512Bf16"};
+constexpr std::array kLevelNames{"Avx2", "AvxVnni", "Avx512", "Avx512Vnni", "Avx512Bf16"};
 
 bool cpu_has(GemmLevel level) {
   const bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                           __builtin_cpu_supports("avx512vl");
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");
-  return std::array{true, has_avx512, has_vnni, has_bf16}[static_cast<size_t>(level)];
+  return std::array<bool, 5>{true, __builtin_cpu_supports("avxvnni"), has_avx512, has_vnni,
+                             has_bf16}[static_cast<size_t>(level)];
 }
 
 using Numbers = std::vector<int32_t>;
@@ -206,10 +207,15 @@ TEST(GemmShapes, SurviveEncoding) {
 
 TEST(GemmLevels, GiveNarrowOperandsToTheLibraryOnlyWhereTheCpuHasTheirInstructions) {
   const bool has_vnni = __builtin_cpu_supports("avx512vnni") != 0;
+  const bool has_avx_vnni = __builtin_cpu_supports("avxvnni") != 0;
+  const bool has_avx512 = __builtin_cpu_supports("avx512vl") != 0;
   const bool has_bf16 = __builtin_cpu_supports("avx512bf16") != 0;
   for (const GemmLevel level : kLevels) {
     EXPECT_TRUE(has_instructions(DType::F32, level));
-    EXPECT_EQ(has_instructions(DType::I8, level), has_vnni && level >= GemmLevel::Avx512Vnni);
+    EXPECT_EQ(
+        has_instructions(DType::I8, level),
+        (has_vnni && level >= GemmLevel::Avx512Vnni) ||
+            (has_avx_vnni && (level == GemmLevel::AvxVnni || (level > GemmLevel::AvxVnni && !has_avx512))));
     EXPECT_EQ(has_instructions(DType::BF16, level), has_bf16 && level == GemmLevel::Avx512Bf16);
   }
 }

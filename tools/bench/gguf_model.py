@@ -35,7 +35,9 @@ def write_in_float32(source: Path, path: Path) -> None:
         weights = tensor.float().numpy()
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring features, where the model pairs the two halves of a head.
-            weights = weights.reshape(-1, 2, head_size // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            weights = (
+                weights.reshape(-1, 2, head_size // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            )
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

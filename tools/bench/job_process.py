@@ -67,11 +67,11 @@ def peak_megabytes() -> float:
 
 
 def main() -> None:
-    runtime, name, path, threads, seed, samples = sys.argv[1:]
+    runtime, name, threads, seed, samples, *paths = sys.argv[1:]
     (job,) = (job for job in JOBS if job.name == name)
     load = LOADERS[runtime]()
     start = time.perf_counter()
-    run = load(path, int(threads))
+    models = [load(path, int(threads)) for path in paths]
     load_seconds = time.perf_counter() - start
     calls = []
     script = job.calls(np.random.default_rng(int(seed)))
@@ -79,7 +79,7 @@ def main() -> None:
     with contextlib.suppress(StopIteration):
         for index in itertools.count():
             start = time.perf_counter()
-            outputs = run(inputs)
+            outputs = models[min(index, len(models) - 1)](inputs)
             calls.append(time.perf_counter() - start)
             if index % SAMPLE_STEP == 0:
                 np.save(Path(samples) / f"{runtime}.{index}.npy", outputs[job.compared_output])

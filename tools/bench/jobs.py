@@ -48,9 +48,13 @@ class Result:
         return min(peers) / self.best[program.NAME].seconds
 
 
+def optimized(path: Path, folder: Path) -> Path:
+    return folder / f"{path.stem}.fb"
+
+
 def run_process(runtime: str, job: Job, folder: Path, threads: int, seed: int) -> Figures:
-    path = folder / "model.fb" if runtime == program.NAME else job.path
-    arguments = [runtime, job.name, str(path), str(threads), str(seed), str(folder)]
+    paths = [optimized(path, folder) if runtime == program.NAME else path for path in job.paths]
+    arguments = [runtime, job.name, str(threads), str(seed), str(folder), *map(str, paths)]
     environment = os.environ | {"FUSE_GRAPH_CACHE": str(folder / "cache"), "ORT_DISABLE_TELEMETRY": "1"}
     command = [sys.executable, "-m", "bench.job_process", *arguments]
     process = subprocess.run(command, capture_output=True, text=True, env=environment)
@@ -65,11 +69,9 @@ def samples(runtime: str, folder: Path) -> Arrays:
 
 
 def compare_samples(job: Job, folder: Path, threads: int) -> None:
+    own, wanted = samples(program.NAME, folder), samples(REFERENCE, folder)
     if job.exact_model:
         run_process(REFERENCE, replace(job, model=job.exact_model), folder, threads, TIMED_SEED)
-    own, wanted = samples(program.NAME, folder), samples(REFERENCE, folder)
-    if job.original:
-        run_process(REFERENCE, job.original, folder, threads, TIMED_SEED)
         accuracy.compare_quantized(own, wanted, samples(REFERENCE, folder))
     elif job.is_chaotic:
         expect_same_types(own, wanted)
@@ -95,7 +97,8 @@ def measure(job: Job, threads: int, rounds: int) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         start = time.perf_counter()
-        program.call(job.path, "-o", folder / "model.fb", cache="off")
+        for path in job.paths:
+            program.call(path, "-o", optimized(path, folder), cache="off")
         optimize_seconds = time.perf_counter() - start
         first = run_process(program.NAME, job, folder, threads, FIRST_SEED)
         best = first_round(job, folder, threads)
@@ -126,7 +129,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=positive, default=3, help="default: 3")
     arguments = parser.parse_args()
     jobs = [job for job in workloads.JOBS if job.name in arguments.only]
-    catalog.export_missing(model for model in catalog.MODELS if model.name in [job.model for job in jobs])
+    sources = [name for job in jobs for name in (job.model, job.model.split(".")[0])]
+    catalog.export_missing(model for model in catalog.MODELS if model.name in sources)
     if missing := [job.model for job in jobs if not job.path.exists()]:
         subprocess.run([sys.executable, "-m", "bench.job_models", *missing], check=True)
     results = []

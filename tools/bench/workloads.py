@@ -21,14 +21,19 @@ class Job:
     name: str
     model: str
     calls: Callable[[np.random.Generator], Calls]
-    original: "Job | None" = None  # The same job on the float model that this one is a quantized form of.
-    exact_model: str | None = None  # A form of the model for which ONNX Runtime does not round activations.
+    exact_model: str | None = None  # If the model rounds its operands, a form of it that does not.
+    encoder: str | None = None  # A second model, which takes the first call.
     compared_output: int = 0
     is_chaotic: bool = False  # Rounding changes its output beyond recognition, so only the shape is compared.
 
     @property
     def path(self) -> Path:
         return MODEL_FOLDER / f"{self.model}.onnx"
+
+    @property
+    def paths(self) -> list[Path]:
+        """The models, in the order in which they are first called."""
+        return [MODEL_FOLDER / f"{self.encoder}.onnx", self.path] if self.encoder else [self.path]
 
 
 def tokens(random: np.random.Generator, lengths: NDArray[np.int64]) -> Inputs:
@@ -112,10 +117,27 @@ def reply(random: np.random.Generator, from_optimum: bool) -> Calls:
         _, *cache = yield inputs | dict(zip(names, cache, strict=True))
 
 
-EMBEDDING = Job("embedding", "xenova_minilm", texts)
+def transcript(random: np.random.Generator) -> Calls:
+    """Whisper-tiny's encoder on 30 seconds of sound, and then 60 steps of its decoder, on drawn tokens."""
+    (states,) = yield {"input_features": random.normal(0, 0.3, (1, 80, 3000)).astype(np.float32)}
+    parts = [f"{side}.{part}" for side in ("decoder", "encoder") for part in ("key", "value")]
+    names = [f"past_key_values.{layer}.{part}" for layer in range(4) for part in parts]
+    cache: Inputs = {name: np.zeros((1, 6, 0, 64), np.float32) for name in names}
+    for step in range(60):
+        _, *presents = yield cache | {
+            "input_ids": random.integers(200, 5000, (1, 1 if step else 4)),
+            "encoder_hidden_states": states,
+            "use_cache_branch": np.array([step > 0]),
+        }
+        # Only the first step gives the encoder's keys and values.
+        cache |= {
+            name: new for name, new in zip(names, presents, strict=True) if step == 0 or "decoder" in name
+        }
+
+
 JOBS = [
-    EMBEDDING,
-    Job("embedding_int8", "xenova_minilm.quantized", texts, EMBEDDING),
+    Job("embedding", "xenova_minilm", texts),
+    Job("embedding_int8", "xenova_minilm.quantized", texts, "xenova_minilm"),
     Job("reading_lines", "ch_PP-OCRv4_rec_infer", lines),
     Job("finding_text", "ch_PP-OCRv4_det_infer", pages),
     Job("tagging", "tagger", frames),
@@ -130,5 +152,12 @@ JOBS = [
         "smollm2_q4/model",
         partial(reply, from_optimum=False),
         exact_model="smollm2_q4/exact",
+    ),
+    Job("transcribing", "whisper/decoder_model_merged", transcript, encoder="whisper/encoder_model"),
+    # The forms that ONNX Runtime's tools give the embedding model.
+    *(Job(f"embedding_{form}", f"xenova_minilm.{form}", texts) for form in ("O2", "ortopt")),
+    *(
+        Job(f"embedding_{form}", f"xenova_minilm.{form}", texts, "xenova_minilm")
+        for form in ("ortopt_int8", "q4", "fp16")
     ),
 ]

@@ -97,7 +97,7 @@ const char* $name_run(const $name_model* model, const void* const* inputs, void*
 
 constexpr std::string_view kRun = R"(
 const char* $name_run(const $name_model* model, const void* const* inputs, void* const* outputs) {
-  const struct fg_sizes sizes = {NULL, NULL, NULL, NULL, NULL, NULL};
+  const struct fg_sizes sizes = {NULL, NULL, NULL, NULL, NULL, NULL, NULL};
   return run_checked(model, inputs, outputs, &sizes);
 }
 )";

@@ -80,10 +80,10 @@ void write_library(OutputFile& file, const Program& program, const engine::Compi
   std::string declarations;
   for (size_t index = 0; index < program.kernels.size(); ++index)
     declarations += fmt::format("void {}(void);\n", jit::kernel_name(program.kernels, index));
-  // GEMMs are generated on the machine where the library runs, so an AVX-512 library may use any extension
-  // that it finds there.
-  const runtime::GemmLevel level = engine::gemm_level(options) == runtime::GemmLevel::Avx2
-                                       ? runtime::GemmLevel::Avx2
+  // GEMMs are generated on the machine where the library runs, so a library may use any extension of its
+  // vectors that it finds there.
+  const runtime::GemmLevel level = engine::gemm_level(options) < runtime::GemmLevel::Avx512
+                                       ? runtime::GemmLevel::AvxVnni
                                        : runtime::GemmLevel::Avx512Bf16;
   const engine::ProgramTable table(program, level);
   const std::vector<std::string> weights = add_weights(parts, table.constants());

@@ -59,8 +59,8 @@ Tensor borrow(const Array& array) {
 engine::NamedTensors borrow(const Arrays& arrays) {
   engine::NamedTensors tensors;
   for (const auto& entry : arrays) {
-    tensors.emplace(entry.first,
-                    in_context("input " + quote(entry.first), [&] { return borrow(entry.second); }));
+    tensors.emplace(entry.first, in_context([&] { return "input " + quote(entry.first); },
+                                            [&] { return borrow(entry.second); }));
   }
   return tensors;
 }

@@ -56,7 +56,7 @@ std::vector<SizeGuess> decoder_guesses(std::span<const DeclaredPort> inputs, con
           example_and_capacity(dimension);
   };
   for (const int64_t capacity : {256, 1024, 4096}) add(capacity / 4 * 3, 1, 1, capacity);
-  for (const int64_t capacity : {16, 64, 256, 1024}) add(0, capacity / 4 * 3, capacity, capacity);
+  for (const int64_t capacity : {16, 64, 256, 1024, 2048}) add(0, capacity / 4 * 3, capacity, capacity);
   return guesses;
 }
 

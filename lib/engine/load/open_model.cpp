@@ -33,10 +33,14 @@ Sizes sizes_in(const Shapes& shapes, std::span<const DeclaredPort> inputs) {
   return sizes;
 }
 
-std::optional<SymbolValues> match(const Graph& graph, const Shapes& shapes) {
+/// A session calls this for each graph in each run, so it gives up at the first input that is too large.
+std::optional<SymbolValues> match(const Graph& graph, const ShapeOf& shape_of) {
   std::vector<Shape> in_order;
   for (const Port& input : graph.inputs) {
-    if (shapes.contains(input.name)) in_order.push_back(shapes.at(input.name));
+    const Shape* shape = shape_of(input.name);
+    if (shape == nullptr || !std::ranges::equal(*shape, graph.shape(input.value), std::less_equal()))
+      return std::nullopt;
+    in_order.push_back(*shape);
   }
   return match_shapes(graph, in_order);
 }
@@ -91,14 +95,14 @@ std::vector<Graph> import_for_purpose(const ForeignModel& model, const ImportOpt
   return {graphs.empty() ? model.import(options) : std::move(graphs.front())};
 }
 
-std::optional<size_t> find_graph(std::span<const Graph> graphs, const Shapes& shapes) {
+std::optional<size_t> find_graph(std::span<const Graph> graphs, const ShapeOf& shape_of) {
   std::optional<size_t> best;
   double least = 0;
   for (size_t index = 0; index < graphs.size(); ++index) {
     double volume = 1;
     for (const Symbol& symbol : graphs[index].symbols)
       volume *= symbol.kind == Symbol::Kind::Input ? static_cast<double>(symbol.capacity) : 1;
-    if ((best && volume >= least) || !match(graphs[index], shapes)) continue;
+    if ((best && volume >= least) || !match(graphs[index], shape_of)) continue;
     best = index;
     least = volume;
   }
@@ -119,8 +123,11 @@ Graph graph_for_sizes(std::vector<Graph> graphs, const ForeignModel& source, con
   Shapes shapes = given_shapes(options);
   shapes.merge(shapes_at(source.inputs, options, sizes));
 
+  const ShapeOf shape_of = [&](const std::string& input) {
+    return shapes.contains(input) ? &shapes.at(input) : nullptr;
+  };
   const std::optional<size_t> index =
-      options.constants.empty() && !loading.data_sizes ? find_graph(graphs, shapes) : std::nullopt;
+      options.constants.empty() && !loading.data_sizes ? find_graph(graphs, shape_of) : std::nullopt;
   if (!index) {
     auto [graph, specialization] = import_open(source,
                                                {.constants = options.constants,
@@ -133,7 +140,7 @@ Graph graph_for_sizes(std::vector<Graph> graphs, const ForeignModel& source, con
     return std::move(graph);
   }
   Graph& graph = graphs[*index];
-  const SymbolValues values = match(graph, shapes).value();
+  const SymbolValues values = match(graph, shape_of).value();
   for (size_t symbol = 0; symbol < values.size(); ++symbol) {
     if (graph.symbols[symbol].kind == Symbol::Kind::Input) graph.symbols[symbol].example = values[symbol];
   }

@@ -19,8 +19,11 @@ void check_ranges(const SizeRanges& ranges, std::span<const DeclaredPort> inputs
 std::vector<Graph> import_for_purpose(const ForeignModel& model, const ImportOptions& options,
                                       const LoadOptions& loading);
 
+/// Gives the shape of the input of that name, or null if there is none.
+using ShapeOf = std::function<const Shape*(const std::string& input)>;
+
 /// The position of the smallest graph that takes inputs of these shapes.
-std::optional<size_t> find_graph(std::span<const Graph> graphs, const Shapes& shapes);
+std::optional<size_t> find_graph(std::span<const Graph> graphs, const ShapeOf& shape_of);
 
 /// The graph of a file that runs the sizes in `options`, with those for its examples. It comes from the
 /// file's source if the file has none for them. A size that is not given is the one in the file's first

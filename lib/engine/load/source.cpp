@@ -71,10 +71,11 @@ void generalize(std::span<Description> ports, std::span<const Description> other
   }
 }
 
-Shapes shapes_of(const NamedTensors& inputs) {
-  Shapes shapes;
-  for (const auto& [name, tensor] : inputs) shapes.emplace(name, tensor.type().shape);
-  return shapes;
+ShapeOf shapes_of(const NamedTensors& inputs) {
+  return [&](const std::string& name) {
+    const auto input = inputs.find(name);
+    return input != inputs.end() ? &input->second.type().shape : nullptr;
+  };
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "graph/file/encode.h"
 
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "support/error.h"
@@ -13,6 +14,9 @@ using Offset = flatbuffers::Offset<T>;
 
 /// FlatBuffers aborts at 2 GiB. The margin is for the few tables between two lists or strings.
 constexpr size_t kMaxBytes = FLATBUFFERS_MAX_BUFFER_SIZE - (1 << 20);
+
+/// Sharing longer ones could make a file unfold to more than a reader accepts.
+constexpr size_t kMostSharedBytes = 128;
 
 /// Parts are built into named locals, since the order of a call's arguments would let the bytes of a file
 /// depend on the compiler.
@@ -38,10 +42,27 @@ class Encoder {
     if (builder_.GetSize() + bytes > kMaxBytes) fail("the FlatBuffer would be over the limit of 2 GiB");
   }
 
+  /// Stores a short string or list of numbers once, since repeated layers have the same names and shapes. A
+  /// string has elements of size 0.
+  template <typename Create>
+  std::invoke_result_t<Create> shared(size_t element_size, std::string_view bytes, const Create& create) {
+    if (bytes.size() > kMostSharedBytes) return create();
+    const auto [entry, is_new] = shared_.try_emplace(static_cast<char>(element_size) + std::string(bytes));
+    if (is_new) entry->second = create().o;
+    return entry->second;
+  }
+
   template <typename T>
   Offset<flatbuffers::Vector<T>> list(const T* entries, size_t count) {
-    check_room(count * sizeof(T));
-    return builder_.CreateVector(entries, count);
+    const auto create = [&] {
+      check_room(count * sizeof(T));
+      return builder_.CreateVector(entries, count);
+    };
+    if constexpr (std::is_integral_v<T>) {
+      return shared(sizeof(T), {reinterpret_cast<const char*>(entries), count * sizeof(T)}, create);
+    } else {
+      return create();
+    }
   }
 
   template <typename T>
@@ -63,7 +84,7 @@ class Encoder {
 
   Offset<flatbuffers::String> string(std::string_view text) {
     check_room(text.size());
-    return builder_.CreateString(text);
+    return shared(0, text, [&] { return builder_.CreateString(text); });
   }
 
   auto names(const std::vector<std::string>& entries) {
@@ -226,6 +247,7 @@ class Encoder {
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<std::span<const std::byte>> segment_;
   int64_t segment_size_ = 0;
+  std::unordered_map<std::string, flatbuffers::uoffset_t> shared_;
   /// Where in the segment each run of memory has gone.
   std::map<std::pair<const std::byte*, size_t>, int64_t> offsets_;
 };

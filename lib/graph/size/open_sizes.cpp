@@ -71,7 +71,9 @@ std::optional<SymbolValues> match_shapes(const Graph& graph, std::span<const Sha
     }
   }
   const auto fits = [&](const Port& port, const Shape& shape) {
-    return shape_at(graph, port, symbols) == shape;
+    if (port.sizes.empty()) return graph.shape(port.value) == shape;
+    return std::ranges::equal(port.sizes, shape, {},
+                              [&](const Size& size) { return std::max<int64_t>(size.evaluate(symbols), 0); });
   };
   if (!accepts(graph, symbols) || !std::ranges::equal(graph.inputs, shapes, fits)) return std::nullopt;
   return symbols;

@@ -7,6 +7,7 @@
 #include "import/onnx/heads.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
+#include "import/open/axes.h"
 #include "import/open/growing_inputs.h"
 
 namespace fg::importer::onnx {
@@ -207,30 +208,45 @@ bool follows_past(Node& node, Term past, Term fresh, Term starts, const Size& to
   });
 }
 
-/// A sink is a score that takes a share of the weight, but has no value.
-Term softmax_with_sink(Term scores, Term sink) {
-  const Term top = max(reduce(Reducer::Max, scores, {-1}), sink);
-  const Term powers = exp(scores - top);
-  return powers / (sum(powers, {-1}) + exp(sink - top));
-}
-
-Term grouped_query_weights(Node& node, const GroupedAttention& attention, Term starts, Term ends) {
+/// Attends from some of the queries, the first of which is at `starts`, to keys up to `ends`. A sink is a
+/// score that takes a share of the weight, but has no value.
+Term attend_causally(Node& node, const GroupedAttention& attention, Term starts, Term ends) {
   Term scores = GroupedAttention::capped(attention.scores(read_score_scale(node)), node.real("softcap", 0));
   if (const std::optional<Term> bias = node.optional_input(10))
     scores = scores + attention.spread(widen(*bias), "the attention bias");
-  const Term keys = attention.key_numbers();
+  const Term keys = cast(attention.key_numbers(), DType::I32);
   const Term queries = attention.query_numbers() + along(starts, 0, 5);
-  Term is_visible = keys <= min(queries, along(ends, 0, 5) - 1.0);
+  Term is_visible = keys <= cast(min(queries, along(ends, 0, 5) - 1.0), DType::I32);
   if (const int64_t window = node.integer("local_window_size", -1); window >= 0)
-    is_visible = is_visible & (queries - static_cast<double>(window) < keys);
+    is_visible = is_visible & (cast(max(queries - static_cast<double>(window), -1.0), DType::I32) < keys);
   scores = select(is_visible, scores, -kInfinity);
 
-  const bool is_smooth = node.integer("smooth_softmax", 0) == 1;
+  std::optional<Term> sink;
+  if (node.integer("smooth_softmax", 0) == 1) sink = scalar(scores, 0);
   if (const std::optional<Term> sinks = node.optional_input(11)) {
     expect_rank(*sinks, 1, "head_sink");
-    return softmax_with_sink(scores, attention.spread(along(widen(*sinks), 1, 4), "head_sink"));
+    sink = attention.spread(along(widen(*sinks), 1, 4), "head_sink");
   }
-  return is_smooth ? softmax_with_sink(scores, scalar(scores, 0)) : guarded_softmax(scores);
+  return attention.mix_by_softmax(scores, sink);
+}
+
+/// The queries of a prompt go in a few chunks, each of which skips the keys after its last. That saves nearly
+/// half of the work.
+Term attend_in_chunks(Node& node, const std::array<Term, 3>& heads, Term starts, Term ends) {
+  constexpr int64_t kLeastChunk = 64;
+  constexpr int64_t kMostChunks = 8;
+  const auto& [queries, keys, values] = heads;
+  Tracer& tracer = node.builder();
+  const int64_t capacity = tracer.capacity(queries.length(2));
+  const int64_t chunk = std::max(kLeastChunk, round_up(divide_up(capacity, kMostChunks), kLeastChunk));
+  std::vector<Term> parts;
+  for (int64_t first = 0; first < capacity; first += chunk) {
+    const int64_t end = std::min(first + chunk, capacity);
+    const GroupedAttention attention(chunk_of(queries, 2, first, end), chunk_of(keys, 2, 0, end),
+                                     chunk_of(values, 2, 0, end));
+    parts.push_back(join_heads(attend_causally(node, attention, starts + static_cast<double>(first), ends)));
+  }
+  return from_chunks(parts, 1, queries.length(2));
 }
 
 /// A prompt counts on from the first of the given positions, and ignores the others.
@@ -268,17 +284,21 @@ Outputs lower_group_query_attention(Node& node) {
 
   const std::optional<Term> past = node.optional_input(3);
   if (past) expect_rank(*past, 4, "past_key");
+  if (past) expect_rank(node.input(4), 4, "past_value");
+  const bool is_all_fresh = (!past || past->length(2) == 0) && tracer.is_equal(count, total);
   if (past && follows_past(node, *past, keys, starts, total)) {
     expect_shape(node.input(4), past->lengths(), "past_value");
     keys = concat({*past, keys}, 2);
     values = concat({node.input(4), values}, 2);
-  } else {
+  } else if (!is_all_fresh) {
     const Size rows = past ? tracer.larger(total, past->length(2)) : total;
     keys = updated_cache(past, keys, starts, rows);
     values = updated_cache(past ? std::optional(node.input(4)) : std::nullopt, values, starts, rows);
   }
-  const GroupedAttention attention(queries, keys, values);
-  return {join_heads(attention.mix(grouped_query_weights(node, attention, starts, ends))), keys, values};
+  if (is_all_fresh && count != 0 && !node.optional_input(10))
+    return {attend_in_chunks(node, {queries, keys, values}, starts, ends), keys, values};
+  return {join_heads(attend_causally(node, GroupedAttention(queries, keys, values), starts, ends)), keys,
+          values};
 }
 
 constexpr Operator kOperators[] = {

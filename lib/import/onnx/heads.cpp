@@ -85,6 +85,16 @@ Term GroupedAttention::mix(Term weights) const {
   return ungrouped(matmul(weights, cast(grouped(widen(values_)), weights.dtype())));
 }
 
+/// It divides the result and not the weights, which are many more.
+Term GroupedAttention::mix_by_softmax(Term scores, std::optional<Term> sink) const {
+  const Term top =
+      max(reduce(Reducer::Max, scores, {-1}), sink ? Operand(*sink) : -largest_finite(scores.dtype()));
+  const Term powers = exp(scores - top);
+  // The sum of any row that is not all hidden is at least 1.
+  const Term total = sink ? sum(powers, {-1}) + exp(*sink - top) : max(sum(powers, {-1}), 0.5);
+  return ungrouped(matmul(powers, cast(grouped(widen(values_)), powers.dtype())) / total);
+}
+
 Term guarded_softmax(Term x) {
   // The sum of any row that is not all hidden is at least 1.
   const Term powers = exp(x - max(reduce(Reducer::Max, x, {-1}), -largest_finite(x.dtype())));

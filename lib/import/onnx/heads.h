@@ -33,6 +33,9 @@ class GroupedAttention {
 
   /// The heads of the result, for weights that are laid out as the scores are.
   Term mix(Term weights) const;
+  /// The same for the softmax of the scores, which gives zeros for a row that is all hidden. A sink is a
+  /// further score that has no value.
+  Term mix_by_softmax(Term scores, std::optional<Term> sink = {}) const;
   /// To [batch, heads, queries, last], in the type of the queries.
   Term ungrouped(Term x) const;
 

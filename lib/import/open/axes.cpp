@@ -125,6 +125,24 @@ Term masked(Term x, int64_t axis, Term fill) {
   return with_layout(x, tracer.reshape(id, tracer.shape(x.id)), layout);
 }
 
+Term chunk_of(Term x, int64_t axis, int64_t first, int64_t end) {
+  x = compacted(x, axis);
+  if (first == 0 && end == x.builder->shape(x.id)[axis]) return x;
+  Layout layout = x.layout();
+  const Size live = min(x.length(axis) - first, end - first);
+  layout[axis] = {first == 0 ? live : max(live, 1)};
+  return with_layout(x, x.builder->slice(x.id, axis, first, end - first), layout);
+}
+
+Term from_chunks(const std::vector<Term>& chunks, int64_t axis, const Size& length) {
+  if (chunks.size() == 1) return chunks.front();
+  std::vector<ValueId> ids(chunks.size());
+  std::ranges::transform(chunks, ids.begin(), &Term::id);
+  Layout layout = chunks.front().layout();
+  layout[axis] = {length};
+  return with_layout(chunks.front(), chunks.front().builder->concat(ids, axis), layout);
+}
+
 Term with_padding_unread(Term x) {
   for (int64_t axis = 0; axis < x.rank() && x.is_open(); ++axis) x = masked(x, axis, scalar(x, 0));
   return x;

@@ -45,6 +45,12 @@ void unify(Term& a, int64_t a_axis, Term& b, int64_t b_axis);
 /// axes of each term are left out.
 Layout unify_broadcast(std::span<Term> terms, int64_t skipped = 0);
 
+/// The elements of an axis from `first` up to `end`, which count its padding too. If none of them is live,
+/// the chunk has one element, which holds anything.
+Term chunk_of(Term x, int64_t axis, int64_t first, int64_t end);
+/// Joins such chunks, which cover an axis of that length.
+Term from_chunks(const std::vector<Term>& chunks, int64_t axis, const Size& length);
+
 /// A reshape, where the term or the sizes are open.
 Term reshape_open(Term x, const Sizes& asked);
 

@@ -17,6 +17,8 @@ constexpr int64_t kMostUnrolledNeighbours = 4;
 constexpr int64_t kRowChunk = 8192;
 constexpr int64_t kColumnChunk = 512;
 constexpr int64_t kProductChunk = 8192;
+/// A chunk for one thread is short, since the last one may be mostly padding.
+constexpr int64_t kThreadChunk = 128;
 /// An accumulation with fewer results than this cannot keep all threads busy, so its chunks run in parallel
 /// in an earlier phase.
 constexpr int64_t kResultsForAllThreads = 32;
@@ -81,8 +83,10 @@ NodeId accumulate_chunks(DataflowBuilder& builder, Terms terms, int64_t axis, in
   Shape shape = chunks;
   shape.insert(shape.end(), type.shape.begin(), type.shape.end());
   const Reducer reducer = terms.reducer;
+  const bool is_shared =
+      terms.splits_among_threads || (type.elements() < kResultsForAllThreads && total >= kTermsWorthAPhase);
   NodeId partials = accumulate_at_once(builder, std::move(terms), {type.dtype, shape});
-  if (type.elements() < kResultsForAllThreads && total >= kTermsWorthAPhase) {
+  if (is_shared) {
     partials = builder.copy(partials, dense_view(shape));
     builder.flow[partials].placement = Placement::Shared;
   }
@@ -108,9 +112,10 @@ NodeId accumulate_in_levels(DataflowBuilder& builder, Terms terms, const TensorT
                         type.dtype);
   }
   const Shape extents = terms.extents;
-  int64_t wanted = terms.operands.size() == 2 ? kProductChunk
-                   : runs_along_rows(terms)   ? kRowChunk
-                                              : kColumnChunk;
+  int64_t wanted = terms.splits_among_threads   ? kThreadChunk
+                   : terms.operands.size() == 2 ? kProductChunk
+                   : runs_along_rows(terms)     ? kRowChunk
+                                                : kColumnChunk;
   if (element_count(extents) <= 2 * wanted) return accumulate_at_once(builder, std::move(terms), type);
 
   int64_t axis = std::ssize(extents) - 1;

@@ -12,6 +12,9 @@ struct Terms {
   std::vector<Edge> operands;
   bool on_gemm = false;
   bool of_bytes = false;
+  /// Whether the time goes to reading an operand once. The few results would then make too few tiles, so the
+  /// threads share the terms instead.
+  bool splits_among_threads = false;
 };
 
 /// Accumulates the terms. Very many terms are first accumulated in chunks, and the partial results are then

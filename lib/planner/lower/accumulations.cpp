@@ -8,6 +8,9 @@
 namespace fg::planner {
 namespace {
 
+/// At most this many heads of queries usually share a head of keys.
+constexpr int64_t kFewRows = 8;
+
 /// Prepares a GEMM of narrow types, which multiplies 32-bit words of `word` elements each. The depth axis is
 /// split into words. B, of shape `[.., depth, columns]`, is read through a copy of shape `[.., depth / word,
 /// columns, word]`, in which the elements of each word are adjacent.
@@ -81,6 +84,17 @@ bool is_streamed(const Dataflow& flow, NodeId id) {
   return true;
 }
 
+/// Whether the node is f32, and masks the padding of an argument, as attention does with a cache of values.
+bool is_masked_argument(const Dataflow& flow, NodeId id) {
+  bool is_masked = false;
+  while (flow[id].as<Copy>() != nullptr ||
+         (flow[id].is(Function::Select) && flow[flow[id].operands[0].node].as<OpenSize>() != nullptr)) {
+    is_masked |= flow[id].is(Function::Select);
+    id = flow[id].operands[flow[id].is(Function::Select) ? 1 : 0].node;
+  }
+  return is_masked && flow[id].type.dtype == DType::F32 && flow[id].as<Argument>() != nullptr;
+}
+
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the
 /// product sums over, as a negative index from the end.
 Edge matrix_edge(const DataflowBuilder& builder, NodeId matrix, const Shape& result, int64_t summed) {
@@ -146,16 +160,22 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // If each element of B is used once, a GEMM has nothing to reuse. A loop can prefetch B, and decode it in
   // registers.
   const Shape b_shape = builder.type(b).shape;
-  const bool streams =
-      type.elements() == element_count({b_shape.begin(), b_shape.end() - 2}) * b_shape.back() &&
-      is_streamed(builder.flow, b);
+  const int64_t uses =
+      type.elements() / (element_count({b_shape.begin(), b_shape.end() - 2}) * b_shape.back());
+  // A GEMM would have to copy a masked B first, which takes longer than a few rows do.
+  const bool reads_cache = uses <= kFewRows && is_masked_argument(builder.flow, b);
+  const bool streams = reads_cache || (uses == 1 && is_streamed(builder.flow, b));
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
   const bool of_bytes = matmul.widens && builder.type(b).dtype == DType::U32;
-  return accumulate_products(
-      builder,
-      {Reducer::Sum, {builder.type(a).shape.back()}, factors, !is_dots && !streams && !of_bytes, of_bytes},
-      type, target);
+  return accumulate_products(builder,
+                             {Reducer::Sum,
+                              {builder.type(a).shape.back()},
+                              factors,
+                              !is_dots && !streams && !of_bytes,
+                              of_bytes,
+                              reads_cache},
+                             type, target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,

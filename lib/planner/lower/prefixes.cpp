@@ -28,14 +28,17 @@ Demand either(const Demand& a, const Demand& b, std::span<const Interval> symbol
   for (const auto& [period, length] : a) {
     const auto other = std::ranges::find(b, period, &Prefix::period);
     if (other == b.end()) continue;
-    if (other->length.is_at_most(length, symbols)) {
+    // The common factor stays outside, where it shows that whole rows are demanded.
+    const int64_t unit =
+        std::max<int64_t>(std::gcd(length.known_divisor(), other->length.known_divisor()), 1);
+    const Size own = divide_down(length, unit);
+    const Size others = divide_down(other->length, unit);
+    if (others.is_at_most(own, symbols)) {
       demand.push_back({period, length});
-    } else if (length.is_at_most(other->length, symbols)) {
+    } else if (own.is_at_most(others, symbols)) {
       demand.push_back(*other);
     } else {
-      // The common factor stays outside, where it shows that whole rows are demanded.
-      const int64_t unit = std::gcd(length.known_divisor(), other->length.known_divisor());
-      const Size longer = max(divide_down(length, unit), divide_down(other->length, unit)) * unit;
+      const Size longer = max(own, others) * unit;
       if (to_string(longer).size() <= kLongestLength) demand.push_back({period, longer});
     }
   }

@@ -137,27 +137,32 @@ int64_t even_factor(int64_t extent, int64_t most) {
   return std::min(extent, most);
 }
 
-/// Gives a sum of dot products a block of accumulators, as a GEMM has: a few rows by a few vectors. The rows
-/// are a loop along which the loaded vectors do not change. Each accumulator takes two registers, one for the
-/// integer sum of a block and one for the total.
-void choose_register_block(Nest& nest, const Target& target) {
-  const Axis lanes = nest.loops.back();
+/// Gives a sum of products a block of accumulators, as a GEMM has: a few rows by a few vectors. The rows are
+/// a loop along which some loaded vector does not change. Returns false if there is none.
+bool choose_register_block(Nest& nest, const Target& target) {
+  const bool across_lanes = nest.reduction.value().across_lanes;
+  const Axis lanes = lane_axis(nest).value();
   const auto is_rows = [&](Axis axis) {
-    bool shares = axis != lanes;
+    bool shares = false;
     for_each_address(nest, [&](const Address& address, bool written) {
-      shares &= written || address.index.stride(lanes.id) == 0 || address.index.stride(axis.id) == 0;
+      shares |= !written && address.buffer.is<ArgumentId>() && address.index.stride(lanes.id) == 1 &&
+                address.index.stride(axis.id) == 0;
     });
     return shares;
   };
-  const auto rows = std::ranges::find_if(nest.loops.rbegin(), nest.loops.rend(), is_rows);
-  if (rows != nest.loops.rend()) {
-    nest.unroll = std::min(rows->extent, getenv("R") ? atoi(getenv("R")) : kBlockRows);
-    move_to_end(nest.loops, *rows);
-    move_to_end(nest.loops, lanes);
-  }
-  const int64_t accumulators = target.registers() / 4;
+  const auto found = std::ranges::find_if(nest.loops.rbegin(), nest.loops.rend(), is_rows);
+  if (found == nest.loops.rend() || nest.loops.size() < 2) return false;
+  const Axis rows = *found;
+  const Axis last = rows == nest.loops.back() ? nest.loops.end()[-2] : nest.loops.back();
+  move_to_end(nest.loops, rows);
+  move_to_end(nest.loops, last);
+  // A sum over blocks of bytes needs a second register for each accumulator.
+  const int64_t accumulators = target.registers() / (multiplies_bytes(nest) ? 4 : 2);
+  nest.unroll = std::min(rows.extent, kBlockRows);
   nest.vectors = std::clamp<int64_t>(accumulators / nest.unroll, 1, runtime::kPanelVectors);
-  if (getenv("VV") && nest.unroll > 1) nest.vectors = atoi(getenv("VV"));
+  if (across_lanes)
+    nest.vectors = std::min(nest.vectors, std::max<int64_t>(lanes.extent / target.lanes(), 1));
+  return true;
 }
 
 void choose_unrolling(Nest& nest, const Target& target) {
@@ -191,7 +196,8 @@ void choose_vectors(Nest& nest, const Target& target) {
   for (const int64_t vectors : {2, 4}) {
     // Leftover vectors need another copy of the loop body, which pays only in a long loop.
     const bool suits = whole >= vectors && (whole % vectors == 0 || whole >= 4 * vectors);
-    if (is_plain && suits && vectors * instructions <= kStepInstructions && nest.stores.size() * vectors <= 8)
+    if (is_plain && suits && (vectors * instructions <= kStepInstructions || multiplies_bytes(nest)) &&
+        nest.stores.size() * vectors <= 8)
       nest.vectors = vectors;
   }
 }
@@ -227,8 +233,8 @@ void arrange_nest(Nest& nest, const Target& target) {
   if (nest.reduction) coalesce(nest.reduction->axes, indices);
   simplify(nest.limits);
   choose_lanes(nest, target);
-  if (nest.reduction && !nest.reduction->across_lanes && !nest.loops.empty() && multiplies_bytes(nest))
-    return choose_register_block(nest, target);
+  const bool is_product = nest.reduction && (nest.reduction->sums_products || multiplies_bytes(nest));
+  if (is_product && lane_axis(nest) && choose_register_block(nest, target)) return;
   choose_unrolling(nest, target);
   choose_vectors(nest, target);
 }

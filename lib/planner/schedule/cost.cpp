@@ -279,6 +279,9 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
       results * (nest.reduction ? points(nest.reduction->axes) : 1) / static_cast<double>(axis.extent);
   const auto vectors = static_cast<double>(divide_up(axis.extent, target.lanes()));
   const bool across_lanes = nest.reduction && nest.stores.front().address.index.stride(axis.id) == 0;
+  // In a block of accumulators, loads broadcast the rows' words while the arithmetic goes on.
+  if (!across_lanes && nest.reduction && multiplies_bytes(nest))
+    return rows * vectors * per_vector / kInstructionsPerCycle;
   return rows * (kLoopEntryCycles + (per_row + vectors * per_vector) / kInstructionsPerCycle) +
          (across_lanes ? results * kHorizontalCycles : 0);
 }

@@ -108,7 +108,10 @@ std::vector<int> element_costs(const Dataflow& flow) {
   std::vector<int> costs;
   for (const Node& node : flow.nodes) {
     int cost = node.as<Literal>() != nullptr || node.is_view() ? 0 : 1;
-    if (const auto* function = node.as<Function>()) cost = info(*function).cost;
+    if (const auto* function = node.as<Function>())
+      cost = keeps_bits(*function, flow[node.operands.front().node].type.dtype, node.type.dtype)
+                 ? 0
+                 : info(*function).cost;
     if (node.as<Accumulation>() != nullptr) cost = kMany;
     for (const Edge& edge : node.operands) {
       const int operand = costs[index_of(edge.node)];

@@ -100,7 +100,7 @@ std::vector<Address> ahead_of_blocks(const Nest& nest) {
     block_bytes = std::max(block_bytes, address.index.stride(blocks) * size_of(address.buffer.dtype));
   });
   for (auto& [buffer, index] : addresses)
-    index.add(divide_up(getenv("AH") ? atoi(getenv("AH")) : kBytesAhead, block_bytes) * index.stride(blocks));
+    index.add(divide_up(2 * kBytesAhead, block_bytes) * index.stride(blocks));
   return addresses;
 }
 
@@ -108,13 +108,15 @@ std::vector<Address> ahead_of_blocks(const Nest& nest) {
 /// its weights. So it prefetches those, and the scales that a later stage reads for its sums.
 std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
   const auto* product = std::get_if<Nest>(&region.stages[stage]);
-  if (product == nullptr || !product->reduction || product->reduction->across_lanes) return {};
-  if (multiplies_bytes(*product) && !product->loops.empty() && !product->reduction->axes.empty())
+  if (product == nullptr || !product->reduction || !lane_axis(*product)) return {};
+  if (multiplies_bytes(*product) && !product->reduction->across_lanes && !product->reduction->axes.empty())
     return ahead_of_blocks(*product);
   if (!product->reduction->sums_products) return {};
   std::vector<Address> addresses;
   for_each_address(*product, [&](Address address, bool written) {
-    if (written || !stream_at(address, stage, region, 0)) return;
+    if (written || address.index.stride(lane_axis(*product).value().id) != 1 ||
+        !stream_at(address, stage, region, 0))
+      return;
     address.index.add(kBytesAhead / size_of(address.buffer.dtype));
     addresses.push_back(address);
   });

@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from fuse_graph import _native
-from fuse_graph._arguments import DimLists, Path, Precision, Shapes, Weights, arrays, encode, names, size_lists
+from fuse_graph._arguments import (
+    DimLists,
+    Path,
+    Precision,
+    Shapes,
+    Weights,
+    arrays,
+    encode,
+    names,
+    size_lists,
+)
 
 
 @dataclass(frozen=True)

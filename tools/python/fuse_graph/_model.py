@@ -76,7 +76,9 @@ class Model(Runner):
     """What `load` gives. Any number of threads may run it at once."""
 
     def __init__(self, session: _native.Session) -> None:
-        super().__init__(session, [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.outputs()])
+        super().__init__(
+            session, [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.outputs()]
+        )
         self._session = session
         self.inputs = [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.inputs()]
 
@@ -129,5 +131,7 @@ def load(
             the model lives, replace its files only by renaming others over them: writing into one changes the
             results, or kills the process with SIGBUS.
     """
-    session = _native.Session(encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision, map, weights)
+    session = _native.Session(
+        encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision, map, weights
+    )
     return Model(session)

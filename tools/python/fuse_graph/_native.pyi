@@ -51,7 +51,14 @@ def optimize(
     /,
 ) -> list[tuple[int, int, int, int, int]]: ...
 def check(
-    path: bytes, against: bytes, shapes: _Shapes, dims: _DimLists, inputs: _Arrays, precision: str | None, weights: str | None, /
+    path: bytes,
+    against: bytes,
+    shapes: _Shapes,
+    dims: _DimLists,
+    inputs: _Arrays,
+    precision: str | None,
+    weights: str | None,
+    /,
 ) -> tuple[bool, bool, str]: ...
 def explain(path: bytes, nodes: list[str], shapes: _Shapes, dims: _DimLists, /) -> list[str]: ...
 def set_log_level(level: str, /) -> None: ...
