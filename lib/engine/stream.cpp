@@ -32,14 +32,12 @@ const Description& find_port(std::span<const Description> ports, const std::stri
   return *port;
 }
 
-/// The size of a named dimension in the inputs that are given.
-std::optional<int64_t> given_size(const std::string& symbol, std::span<const Description> ports,
+/// The size of a named dimension, if it is the batch of some input that is given.
+std::optional<int64_t> batch_size(const std::string& symbol, std::span<const Description> ports,
                                   const NamedTensors& given) {
   for (const auto& [name, dtype, extents] : ports) {
-    if (symbol.empty() || !extents || !given.contains(name)) continue;
-    const size_t axis = std::ranges::find(*extents, symbol, &Extent::symbol) - extents->begin();
-    const Shape& shape = given.at(name).type().shape;
-    if (shape.size() == extents->size() && axis < shape.size()) return shape[axis];
+    if (symbol.empty() || !extents || extents->empty() || extents->front().symbol != symbol) continue;
+    if (given.contains(name) && given.at(name).type().rank() > 0) return given.at(name).type().shape.front();
   }
   return std::nullopt;
 }
@@ -85,7 +83,7 @@ Tensor Stream::first_value(const Description& input, const NamedTensors& given) 
   if (!input.shape) fail("input {} has no declared shape, so the first run must give it", quote(input.name));
   Shape shape;
   for (const auto& [size, symbol] : *input.shape) {
-    std::optional<int64_t> known = size ? size : given_size(symbol, session_->signature().inputs, given);
+    std::optional<int64_t> known = size ? size : batch_size(symbol, session_->signature().inputs, given);
     if (!known) known = session_->prepared_size(input.name, shape.size());
     shape.push_back(known.value_or(0));
   }

@@ -29,7 +29,10 @@ Port port_for(Term x, const Shape& capacities) {
     const Size size = x.length(axis);
     port.sizes.push_back(tracer.capacity(size) > capacities[axis] ? min(size, capacities[axis]) : size);
   }
-  if (std::ranges::all_of(port.sizes, [](const Size& size) { return size.as_constant().has_value(); }))
+  // The sizes of an empty term say that its padding need not be written.
+  const bool is_only_padding = std::ranges::count(port.sizes, Size(0)) > 0 && element_count(capacities) > 0;
+  if (!is_only_padding &&
+      std::ranges::all_of(port.sizes, [](const Size& size) { return size.as_constant().has_value(); }))
     port.sizes.clear();
   return port;
 }

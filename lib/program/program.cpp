@@ -55,9 +55,11 @@ class Plans {
   }
 
  private:
-  static std::string key_of(const Plugin& plugin, std::span<const View> layouts,
-                            const planner::Needs& needs) {
-    std::string key = signature(*plugin.body) + to_string(plugin.schedule) + signature(needs);
+  std::string key_of(const Plugin& plugin, std::span<const View> layouts, const planner::Needs& needs) {
+    const auto [body, is_new] = body_numbers_.try_emplace(plugin.body);
+    if (is_new)
+      body->second = signatures_.try_emplace(signature(*plugin.body), signatures_.size()).first->second;
+    std::string key = std::to_string(body->second) + to_string(plugin.schedule) + signature(needs);
     for (size_t index = 0; index < layouts.size(); ++index) {
       const View layout = coalesced(layouts[index]);
       if (!is_dense(layout))
@@ -80,6 +82,9 @@ class Plans {
   }
 
   const kernel::Target* target_;
+  /// Bodies with the same signature have the same number.
+  std::unordered_map<std::string, size_t> signatures_;
+  std::unordered_map<std::shared_ptr<const Graph>, size_t> body_numbers_;
   std::unordered_map<std::string, std::optional<kernel::Kernel>> kernels_;
 };
 
@@ -217,9 +222,10 @@ class ProgramBuilder {
           const kernel::Kernel* kernel = kernel_for(graph.commands[index], layouts);
           return kernel != nullptr ? std::optional(kernel->shared_bytes) : std::nullopt;
         });
-    const BufferAssignment& assignment = planned.assignment;
+    BufferAssignment& assignment = planned.assignment;
     for (size_t index = 0; index < graph.commands.size(); ++index) {
       const Command& command = graph.commands[index];
+      if (!command.is_control() && demands.are_unneeded(command.outputs)) assignment.is_free[index] = true;
       planned.kernels.push_back(
           command.is_control() || assignment.is_free[index]
               ? nullptr

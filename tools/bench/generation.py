@@ -6,6 +6,7 @@ prompt's last token alone. The runtimes take turns, and each figure is the media
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -87,7 +88,7 @@ def open_decoder(runtime: str, bits: int, threads: int, folder: Path) -> Iterato
 
 def read_bandwidth(threads: int) -> float:
     """Bytes per second, for an array that no cache holds."""
-    parts = np.split(np.ones(threads << 27 >> 1, np.uint32), threads)
+    parts = np.split(np.ones(threads << 26, np.uint32), threads)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(np.max, parts))
         start = time.perf_counter()
@@ -96,9 +97,10 @@ def read_bandwidth(threads: int) -> float:
 
 
 def weight_bytes(path: Path) -> int:
-    """The bytes that the matmuls of a step read, which are nearly all weights."""
+    """The bytes of the constants that the matmuls of a step read."""
     kernels = json.loads(program.call("dump", path, "--format", "json"))["kernels"]
-    return sum(kernel["constant_bytes"] for kernel in kernels if kernel["kind"] == "matmul")
+    operands = [operand for kernel in kernels if kernel["kind"] == "matmul" for operand in kernel["inputs"]]
+    return sum(math.prod(one["shape"]) * int(one["type"][-2:]) // 8 for one in operands if one["constant"])
 
 
 def measure(bits: int, threads: int, rounds: int, folder: Path) -> Iterator[list[str]]:

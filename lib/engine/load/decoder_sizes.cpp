@@ -51,9 +51,16 @@ std::vector<SizeGuess> decoder_guesses(std::span<const DeclaredPort> inputs, con
       return {kOtherCapacity / 4 * 3, kOtherCapacity};
     };
     SizeGuess& guess = guesses.emplace_back();
+    Sizes examples;
     for (const OpenDimension& dimension : open_dimensions(inputs, options))
-      std::tie(guess.examples[dimension.name], guess.capacities[dimension.name]) =
-          example_and_capacity(dimension);
+      std::tie(examples[dimension.name], guess.capacities[dimension.name]) = example_and_capacity(dimension);
+    guess.shapes = shapes_at(inputs, options, examples);
+    // An encoder's keys are empty too at first, though their length may have the name of the encoder's own.
+    for (const DeclaredPort& input : inputs) {
+      if (cached > 0 || !is_cache(input.name) || !guess.shapes.contains(input.name)) continue;
+      const std::vector<importer::Dimension>& dimensions = input.dimensions.value();
+      if (dimensions.size() >= 4 && !dimensions.end()[-2].size) guess.shapes.at(input.name).end()[-2] = 0;
+    }
   };
   for (const int64_t capacity : {256, 1024, 4096}) add(capacity / 4 * 3, 1, 1, capacity);
   for (const int64_t capacity : {16, 64, 256, 1024, 2048}) add(0, capacity / 4 * 3, capacity, capacity);

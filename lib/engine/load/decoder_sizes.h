@@ -11,7 +11,7 @@
 namespace fg::engine {
 
 struct SizeGuess {
-  Sizes examples;
+  Shapes shapes;
   Sizes capacities;
 };
 

@@ -25,7 +25,7 @@ importer::Traced import_open(const ForeignModel& model, ImportOptions options, c
       .example_shapes = shapes,
       .capacity =
           [&](const std::string& name, int64_t example) {
-            return capacities.contains(name) ? capacities.at(name) : capacity_for(example);
+            return example > 0 && capacities.contains(name) ? capacities.at(name) : capacity_for(example);
           },
       .on_specialization = [&](const std::string& reason) { traced.specialization = reason; }};
   traced.graph = model.import(options);

@@ -181,16 +181,15 @@ class Guesser {
       sizes[name] = rung.examples.at(batches_.contains(name) ? 0 : example);
       capacities[name] = rung.capacity;
     }
-    return try_sizes({sizes, capacities});
+    return try_sizes({shapes_at(model_.inputs, options_, sizes), capacities});
   }
 
   bool try_sizes(const SizeGuess& guess) {
-    const auto& [sizes, capacities] = guess;
-    const auto [known, is_new] = tried_.try_emplace({sizes, capacities}, false);
+    const auto& [shapes, capacities] = guess;
+    const auto [known, is_new] = tried_.try_emplace({shapes, capacities}, false);
     if (!is_new) return known->second;
     try {
-      importer::Traced traced =
-          import_open(model_, options_, shapes_at(model_.inputs, options_, sizes), capacities);
+      importer::Traced traced = import_open(model_, options_, shapes, capacities);
       known->second = traced.specialization.empty();
       if (known->second) graphs_.push_back(std::move(traced.graph));
       if (specialization_.empty()) specialization_ = traced.specialization;
@@ -206,7 +205,7 @@ class Guesser {
   bool has_hints_;
   Ladders batches_;
   Ladders others_;
-  std::map<std::pair<Sizes, Sizes>, bool> tried_;
+  std::map<std::pair<Shapes, Sizes>, bool> tried_;
   std::vector<Graph> graphs_;
   std::string specialization_;
   std::string refusal_;

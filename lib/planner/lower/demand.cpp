@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "graph/open_sizes.h"
 #include "graph/outline.h"
@@ -109,6 +110,16 @@ std::vector<Demand> demands_of_control(const Command& command) {
   return demands;
 }
 
+std::vector<Demand> demands_of_inputs(const Graph& body, const Needs& needs, const Target& target) {
+  std::vector<Demand> demands(body.inputs.size());
+  if (has_ordered_command(body)) return demands;
+  Dataflow flow = lower(body, {}, target);
+  find_demands(flow, needs);
+  // The first nodes of a dataflow are its inputs.
+  for (size_t input = 0; input < demands.size(); ++input) demands[input] = flow.nodes[input].demand;
+  return demands;
+}
+
 }  // namespace
 
 std::string signature(const Needs& needs) {
@@ -134,6 +145,8 @@ GraphDemands::GraphDemands(const Graph& graph, const Target& target)
   const std::vector<Interval> ranges = symbol_ranges(graph);
   Collector collector(graph.values.size(), ranges);
   for (const Port& output : graph.outputs) collector.add(index_of(output.value), demand_of(graph, output));
+  // Repeated layers have the same bodies and needs.
+  std::unordered_map<std::string, std::vector<Demand>> known;
   std::vector<bool> is_measured_later(ranges.size());
   const auto is_unknown = [&](const Prefix& prefix) {
     return std::ranges::any_of(prefix.length.symbols(),
@@ -151,18 +164,22 @@ GraphDemands::GraphDemands(const Graph& graph, const Target& target)
         collector.add(index_of(command.inputs[input]), operands[input]);
       continue;
     }
-    const Command plugin = outline(graph, {&index, 1}, outputs);
+    const std::optional<Command> outlined =
+        command.as<Plugin>() == nullptr ? std::optional(outline(graph, {&index, 1}, outputs)) : std::nullopt;
+    const Command& plugin = outlined ? *outlined : command;
     const Graph& body = *plugin.as<Plugin>()->body;
-    if (has_ordered_command(body)) {
-      for (const ValueId input : plugin.inputs) collector.add(index_of(input), {});
-      continue;
-    }
-    Dataflow flow = lower(body, {}, target);
-    find_demands(flow, needs_of(outputs));
-    // The first nodes of a dataflow are its inputs.
+    const Needs needs = needs_of(outputs);
+    const auto [inputs, is_new] = known.try_emplace(fg::signature(body) + signature(needs));
+    if (is_new) inputs->second = demands_of_inputs(body, needs, target);
     for (size_t input = 0; input < plugin.inputs.size(); ++input)
-      collector.add(index_of(plugin.inputs[input]), flow.nodes[input].demand);
+      collector.add(index_of(plugin.inputs[input]), inputs->second[input]);
   }
+}
+
+bool GraphDemands::are_unneeded(std::span<const ValueId> values) const {
+  return std::ranges::all_of(values, [&](ValueId value) {
+    return std::ranges::count((*this)[value], Size(0), &Prefix::length) > 0;
+  });
 }
 
 Needs GraphDemands::needs_of(std::span<const ValueId> outputs) const {

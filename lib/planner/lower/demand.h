@@ -33,6 +33,8 @@ class GraphDemands {
   GraphDemands(const Graph& graph, const Target& target);
 
   const Demand& operator[](ValueId value) const { return demands_[index_of(value)]; }
+  /// Whether no element of these values ever matters.
+  bool are_unneeded(std::span<const ValueId> values) const;
   /// For a body that writes these values.
   Needs needs_of(std::span<const ValueId> outputs) const;
 

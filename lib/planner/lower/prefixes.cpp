@@ -15,6 +15,8 @@ constexpr size_t kLongestLength = 200;
 Demand demand_of(const Graph& graph, const Port& port) {
   const Shape& shape = graph.shape(port.value);
   const Strides strides = dense_strides(shape);
+  if (element_count(shape) > 0 && std::ranges::count(port.sizes, Size(0)) > 0)
+    return {{element_count(shape), 0}};
   Demand demand;
   for (size_t axis = 0; axis < port.sizes.size() && element_count(shape) > 0; ++axis) {
     if (port.sizes[axis] != shape[axis] && shape[axis] > 1)
