@@ -40,19 +40,15 @@ def main() -> None:
 
     source = snapshot_download(REPOSITORY, allow_patterns=["*.json", "*.txt", "*.safetensors"])
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-    config = transformers.AutoConfig.from_pretrained(source)
     model = fuse_graph.load(optimized_model(source))
     chat = [{"role": "user", "content": arguments.question}]
     fresh = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
 
-    names = [port.name.replace("present", "past_key_values") for port in model.outputs[1:]]
-    empty = (1, config.num_key_value_heads, 0, config.hidden_size // config.num_attention_heads)
-    cache = [np.zeros(empty, np.float32) for _ in names]
+    stream, length = model.stream(), 0
     streamer = transformers.TextStreamer(tokenizer)
     for _ in range(arguments.tokens):
-        mask = np.ones((1, cache[0].shape[2] + len(fresh)), np.int64)
-        past = dict(zip(names, cache, strict=True))
-        logits, *cache = model.run({"input_ids": np.array([fresh]), "attention_mask": mask, **past})
+        length += len(fresh)
+        (logits,) = stream.run({"input_ids": np.array([fresh]), "attention_mask": np.ones((1, length), np.int64)})
         fresh = [int(logits[0, -1].argmax())]
         if fresh == [tokenizer.eos_token_id]:
             break

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/KnownBits.h>
@@ -37,8 +38,11 @@ Value* DotEmitter::add_in_pairs(Value* signed_words, Value* unsigned_words, Valu
   const auto add_pairs = [&](Value*& sums, Value* nibbles) {
     Value* pairs = in_pieces(intrinsic::x86_avx2_pmadd_ub_sw, intrinsic::x86_avx512_pmaddubs_w_512,
                              {nibbles, signed_words});
-    pairs = builder_.CreateBitCast(pairs, halves);
-    sums = sums != nullptr ? builder_.CreateAdd(sums, pairs) : pairs;
+    if (sums != nullptr) {
+      pairs = builder_.CreateAdd(builder_.CreateBitCast(sums, halves), builder_.CreateBitCast(pairs, halves));
+      pairs = opaque(builder_.CreateBitCast(pairs, words));
+    }
+    sums = pairs;
   };
   const auto earlier = pending_.find(total);
   Pending sum = earlier != pending_.end() && earlier->second.terms < kMostPendingTerms ? earlier->second
@@ -55,29 +59,46 @@ Value* DotEmitter::add_in_pairs(Value* signed_words, Value* unsigned_words, Valu
   for (const auto& [pairs, weight] : {std::pair(sum.low, 1), std::pair(sum.high, 16)}) {
     if (pairs == nullptr) continue;
     Value* weights = llvm::ConstantInt::get(words, weight << 16 | weight);
-    total =
-        builder_.CreateAdd(total, in_pieces(intrinsic::x86_avx2_pmadd_wd, intrinsic::x86_avx512_pmaddw_d_512,
-                                            {builder_.CreateBitCast(pairs, words), weights}));
+    total = builder_.CreateAdd(
+        total, in_pieces(intrinsic::x86_avx2_pmadd_wd, intrinsic::x86_avx512_pmaddw_d_512, {pairs, weights}));
   }
   pending_[total] = sum;
   return total;
 }
 
+/// LLVM would regroup a chain of integer additions into a tree, which needs more registers than there are.
+Value* DotEmitter::opaque(Value* vector) {
+  llvm::Type* piece = llvm::FixedVectorType::get(builder_.getInt32Ty(), piece_lanes(vector));
+  auto* type = llvm::FunctionType::get(piece, {piece}, false);
+  return in_pieces({type, llvm::InlineAsm::get(type, "", "=v,0", false)}, {vector});
+}
+
+unsigned DotEmitter::piece_lanes(const Value* vector) const {
+  return machine_.vector_bytes == 64 && width_of(vector) % 16 == 0 ? 16 : 8;
+}
+
 Value* DotEmitter::in_pieces(intrinsic::ID for_256_bits, intrinsic::ID for_512_bits,
                              llvm::ArrayRef<Value*> operands) {
+  const intrinsic::ID id = piece_lanes(operands.front()) == 16 ? for_512_bits : for_256_bits;
+  return in_pieces(intrinsic::getDeclaration(builder_.GetInsertBlock()->getModule(), id), operands);
+}
+
+Value* DotEmitter::in_pieces(llvm::FunctionCallee function, llvm::ArrayRef<Value*> operands) {
   const unsigned width = width_of(operands.front());
-  const unsigned lanes = machine_.vector_bytes == 64 && width % 16 == 0 ? 16 : 8;
-  llvm::Function* function = intrinsic::getDeclaration(builder_.GetInsertBlock()->getModule(),
-                                                       lanes == 16 ? for_512_bits : for_256_bits);
+  const unsigned lanes = piece_lanes(operands.front());
   llvm::SmallVector<Value*> results;
   for (unsigned first = 0; first < width; first += lanes) {
     llvm::SmallVector<Value*> arguments;
     for (Value* operand : operands) {
       Value* piece = builder_.CreateShuffleVector(operand, llvm::createSequentialMask(first, lanes, 0));
-      arguments.push_back(builder_.CreateBitCast(piece, function->getArg(arguments.size())->getType()));
+      arguments.push_back(
+          builder_.CreateBitCast(piece, function.getFunctionType()->getParamType(arguments.size())));
     }
-    results.push_back(builder_.CreateBitCast(builder_.CreateCall(function, arguments),
-                                             llvm::FixedVectorType::get(builder_.getInt32Ty(), lanes)));
+    llvm::CallInst* call = builder_.CreateCall(function, arguments);
+    call->setDoesNotAccessMemory();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    call->setDoesNotThrow();
+    results.push_back(builder_.CreateBitCast(call, llvm::FixedVectorType::get(builder_.getInt32Ty(), lanes)));
   }
   return results.size() == 1 ? results.front() : llvm::concatenateVectors(builder_, results);
 }

@@ -29,6 +29,9 @@ class DotEmitter {
   /// Applies the intrinsic for the machine's vectors to each such piece of vectors of i32.
   llvm::Value* in_pieces(llvm::Intrinsic::ID for_256_bits, llvm::Intrinsic::ID for_512_bits,
                          llvm::ArrayRef<llvm::Value*> operands);
+  llvm::Value* in_pieces(llvm::FunctionCallee function, llvm::ArrayRef<llvm::Value*> operands);
+  unsigned piece_lanes(const llvm::Value* vector) const;
+  llvm::Value* opaque(llvm::Value* vector);
 
   llvm::IRBuilderBase& builder_;
   const kernel::Target& machine_;

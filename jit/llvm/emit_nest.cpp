@@ -159,7 +159,8 @@ class NestEmitter {
   Value* add_term(Value* total, size_t step) {
     const ExpressionId id = nest_.stores.front().value;
     Value* term = value_at(id, step);
-    if (nest_.reduction->sums_products && is_float(result_type()) && !nest_.reduction->across_lanes) {
+    const bool fills_lanes = !nest_.reduction->across_lanes || active_ == width_of(total);
+    if (nest_.reduction->sums_products && is_float(result_type()) && fills_lanes) {
       const auto factor = [&](size_t index) {
         const ExpressionId operand = nest_.expressions[index_of(id)].operands[index];
         return spread(builder_, value_at(operand, step), width_of(total));

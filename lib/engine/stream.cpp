@@ -42,18 +42,17 @@ std::optional<int64_t> batch_size(const std::string& symbol, std::span<const Des
   return std::nullopt;
 }
 
-Tensor copy_of_corner(const Shape& corner, const Tensor& from, const Shape& shape) {
-  Tensor to({from.type().dtype, shape});
-  fg_copy_corner(shape.size(), corner.data(), size_of(to.type().dtype), from.bytes().data(),
-                 from.type().shape.data(), to.writable().data(), shape.data());
+Tensor with_corner_of(const Tensor& from, const Shape& corner, Tensor to) {
+  fg_copy_corner(corner.size(), corner.data(), size_of(to.type().dtype), from.bytes().data(),
+                 from.type().shape.data(), to.writable().data(), to.type().shape.data());
   return to;
 }
 
-}  // namespace
-
-void Stream::Held::lay_out(const Shape& capacities) {
-  if (memory.type().shape != capacities) memory = copy_of_corner(shape, memory, capacities);
+Tensor copy_of_corner(const Tensor& from, const Shape& corner) {
+  return with_corner_of(from, corner, Tensor({from.type().dtype, corner}));
 }
+
+}  // namespace
 
 Stream::Stream(Session& session, const std::optional<Carry>& carry) : session_(&session) {
   const auto& [inputs, outputs] = session.signature();
@@ -116,7 +115,7 @@ std::vector<Tensor> Stream::run(NamedTensors inputs, std::optional<int64_t> seed
   for (size_t link = 0; link < links_.size(); ++link) {
     if (state[link]) continue;
     const Tensor& given = inputs.at(links_[link].input->name);
-    state[link] = {given.type().shape, copy_of_corner(given.type().shape, given, given.type().shape)};
+    state[link] = {given.type().shape, copy_of_corner(given, given.type().shape)};
   }
 
   std::vector<Tensor> outputs;
@@ -156,23 +155,46 @@ void Stream::bind(const std::shared_ptr<const Executable>& executable) {
   executable_ = executable;
 }
 
+/// Pads the values that the code appends to, and makes the others dense. The padded ones share one
+/// allocation, which is large enough for huge pages. With small pages, attention reads them at half the
+/// speed.
+void Stream::lay_out(State& state) const {
+  const Graph& graph = executable_->program().graph;
+  std::vector<std::tuple<Held*, const TensorType*, int64_t>> moves;
+  int64_t bytes = 0;
+  for (size_t link = 0; link < links_.size(); ++link) {
+    const auto& [index, grows] = bindings_[link];
+    Held& held = state[link].value();
+    if (!grows) {
+      if (held.memory.type().shape == held.shape) continue;
+      if (!index)
+        fail("input {} must be known at compile time, so it cannot be carried",
+             quote(links_[link].input->name));
+      held.memory = copy_of_corner(held.memory, held.shape);
+    } else if (const TensorType& type = graph.type(graph.inputs[index.value()].value);
+               held.memory.type() != type) {
+      moves.emplace_back(&held, &type, bytes);
+      bytes += round_up(type.bytes(), runtime::kCacheLine);
+    }
+  }
+  if (moves.empty()) return;
+  const auto all = std::make_shared<const Tensor>(TensorType{DType::U8, {bytes}});
+  for (const auto& [held, type, offset] : moves)
+    held->memory = with_corner_of(held->memory, held->shape, {*type, {all, all->bytes().data() + offset}});
+}
+
 /// An append writes only to the padding, so the values in `state` outlast an attempt that fails.
 std::vector<Tensor> Stream::attempt(const NamedTensors& inputs, State& state, int64_t seed) const {
   const Graph& graph = executable_->program().graph;
+  lay_out(state);
   std::vector<Tensor> bound = bind_inputs(graph, inputs);
   std::vector<void*> kept(bound.size());
   for (size_t link = 0; link < links_.size(); ++link) {
     const auto& [index, grows] = bindings_[link];
     Held& held = state[link].value();
-    if (!index) {
-      if (held.memory.type().shape == held.shape) continue;
-      fail("input {} must be known at compile time, so it cannot be carried",
-           quote(links_[link].input->name));
-    }
-    held.lay_out(grows ? graph.shape(graph.inputs[*index].value) : held.shape);
     if (grows) {
-      kept[*index] = held.memory.writable().data();
-    } else {
+      kept[index.value()] = held.memory.writable().data();
+    } else if (index) {
       bound[*index] = held.memory;
     }
   }
@@ -184,7 +206,7 @@ NamedTensors Stream::state() {
   NamedTensors copies;
   for (size_t link = 0; link < links_.size(); ++link) {
     if (const std::optional<Held>& held = state_[link])
-      copies.emplace(links_[link].input->name, copy_of_corner(held->shape, held->memory, held->shape));
+      copies.emplace(links_[link].input->name, copy_of_corner(held->memory, held->shape));
   }
   return copies;
 }

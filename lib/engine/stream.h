@@ -36,9 +36,6 @@ class Stream {
   struct Held {
     Shape shape;
     Tensor memory;
-
-    /// Moves it to memory of another shape, unless it has that already.
-    void lay_out(const Shape& capacities);
   };
   /// For each link.
   using State = std::vector<std::optional<Held>>;
@@ -51,6 +48,7 @@ class Stream {
 
   Tensor first_value(const Description& input, const NamedTensors& given) const;
   void bind(const std::shared_ptr<const Executable>& executable);
+  void lay_out(State& state) const;
   std::vector<Tensor> attempt(const NamedTensors& inputs, State& state, int64_t seed) const;
   std::unique_ptr<Stream, void (*)(Stream*)> claim();
 

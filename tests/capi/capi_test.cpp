@@ -57,6 +57,30 @@ class CApi : public test::InFolder {
   const fg_tensor n = {"n", FG_I32, 0, nullptr, &seven};
 };
 
+TEST_F(CApi, AStreamCarriesAnOutputPastAFailedRun) {
+  fg_stream* stream = nullptr;
+  EXPECT_EQ(fg_open_stream(model, nullptr, 0, &stream), FG_ERROR);
+  EXPECT_THAT(fg_last_error(), HasSubstr("say which outputs the stream carries"));
+
+  write_file("total.txt",
+             "input x: f32[2,2], total: f32[2,2]  next = add(total, x)  y = neg(next)  output next, y");
+  fg_model* adder = nullptr;
+  ASSERT_EQ(fg_load("total.txt", nullptr, &adder), FG_OK) << fg_last_error();
+  const fg_carry totals = {"next", "total"};
+  ASSERT_EQ(fg_open_stream(adder, &totals, 1, &stream), FG_OK) << fg_last_error();
+  for (const float count : {1.0F, 2.0F}) {
+    fg_result* result = nullptr;
+    EXPECT_EQ(fg_run_stream(stream, &n, 1, &result), FG_ERROR);
+    ASSERT_EQ(fg_run_stream(stream, &x, 1, &result), FG_OK) << fg_last_error();
+    EXPECT_STREQ(fg_result_output(result, 0)->name, "y");
+    EXPECT_EQ(static_cast<const float*>(fg_result_output(result, 0)->data)[3], -4 * count);
+    EXPECT_EQ(fg_result_output(result, 1), nullptr);
+    fg_free_result(result);
+  }
+  fg_free_stream(stream);
+  fg_free_model(adder);
+}
+
 TEST_F(CApi, Bf16RoundsTheOperandsOfAProduct) {
   write_file("sum.txt",
              "input x: f32[2,2]  input n: i32[]  output matmul(f32[1,32]{257}, broadcast(reshape(x, "

@@ -46,6 +46,12 @@ TEST(NarrowWeights, BlocksHaveAScaleAndAZeroEach) {
               ", transpose_b=true");
 }
 
+TEST(NarrowWeights, ScalesTakeSixteenBitsIfThatHoldsThem) {
+  expect_bits(5,
+              "w = reshape(mul(cast(i8[16,16,275] random(1, -8, 7), f32), cast(f16[16,1,275] random(2), "
+              "f32)), [256,275])");
+}
+
 TEST(NarrowWeights, OtherArithmeticIsFolded) {
   expect_bits(32, "w = mul(cast(i8[256,275] random(1), f32), f32[256,1] random(2))");
   expect_bits(32, "w = sub(mul(cast(i8[256,275] random(1), f32), 0.25), 1)");

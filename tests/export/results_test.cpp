@@ -60,6 +60,7 @@ TEST_P(EachForm, ProductsOfNarrowOperandsAreExact) {
   const Graph graph = parse_text(R"(
     input codes: u8[1,6,7,8], halves: i8[5,22]
     output conv(mul(codes, 28), i8[3,3,8,41] random(1, -128, 127), pad=1, widens=true),
+           matmul(mul(cast(halves, i32), 123456791), mul(u32[22,5] random(3, 1, 99), 3987654323), widens=true),
            matmul(cast(halves, bf16), cast(i8[22,37] random(2), bf16), widens=true))");
   EXPECT_TRUE(is_exact(graph, seeded_inputs(graph)));
 }

@@ -112,6 +112,43 @@ def test_fused_products_apply_their_flags_and_activations(tmp_path):
     np.testing.assert_allclose(run(tmp_path, graph, {"a": a, "b": b}), want, atol=1e-6)
 
 
+def test_a_quantized_bert_layer(tmp_path):
+    graph = """(int32[b, s] ids) => (float[b, s, 16] x, float[b, s, 16] y) {
+        x, ends = com.microsoft.QEmbedLayerNormalization(
+            ids, , words, places, , gamma, beta, , step, step, , step, step, zero, zero, , zero, zero)
+        codes = QuantizeLinear(x, step, zero)
+        y = com.microsoft.QAttention<num_heads = 2>(codes, w, bias, step, scale, , zero) }"""
+    shapes = {"words": (9, 16), "places": (8, 16), "gamma": (16,), "beta": (1, 16)}
+    tables = {name: (128 + 60 * draw(*shape)).astype("u1") for name, shape in shapes.items()}
+    tables["beta"] = tables["beta"][0]
+    w, bias, step = (200 * draw(16, 48)).astype("i1"), draw(48), np.array(1 / 32, "f4")
+    ids, numbers = np.arange(10, dtype="i4").reshape(2, 5) % 9, {"step": step, "scale": np.array(0.01, "f4")}
+    x, y = run(tmp_path, graph, {"ids": ids}, w=w, bias=bias, zero=np.array(128, "u1"), **numbers, **tables)
+
+    words, places, gamma, beta = ((table - 128.0) * step for table in tables.values())
+    np.testing.assert_allclose(x, layer_norm(words[ids] + places[:5]) * gamma + beta, atol=1e-5)
+    projected = (x / step).round() * step @ w * 0.01 + bias
+    np.testing.assert_allclose(y, attend(*np.split(heads(projected, 6), 3, 1), 0), atol=1e-5)
+
+
+def test_a_fused_convolution_adds_before_its_activation(tmp_path):
+    graph = """(float[1, 3, 4, 4] x, float[1, 2, 4, 4] z) => (float[1, 2, 4, 4] y) {
+        y = com.microsoft.FusedConv<activation = "Clip", activation_params = [-0.1, 0.2]>(x, w, bias, z) }"""
+    x, z, w, bias = draw(1, 3, 4, 4), draw(1, 2, 4, 4), draw(2, 3, 1, 1), draw(2)
+    want = np.einsum("nchw,mc->nmhw", x, w[..., 0, 0]) + bias[:, None, None] + z
+    (y,) = run(tmp_path, graph, {"x": x, "z": z}, w=w, bias=bias)
+    np.testing.assert_allclose(y, want.clip(-0.1, 0.2), atol=1e-6)
+
+
+def test_rotary_embedding_counts_on_from_one_position(tmp_path):
+    graph = """(float[1, s, 16] x, int64[1] first) => (float[1, s, 16] y) {
+        y = com.microsoft.RotaryEmbedding<interleaved = 1>(x, first, cos, sin) }"""
+    x, angles = draw(1, 3, 16), 6 * draw(9, 4)
+    (y,) = run(tmp_path, graph, {"x": x, "first": np.array([5])}, cos=np.cos(angles), sin=np.sin(angles))
+    want = x.view("c8") * np.tile(np.exp(1j * angles[5:8]), 2)
+    np.testing.assert_allclose(y.view("c8"), want, atol=1e-6)
+
+
 def packed(codes, bits):
     parts = codes.reshape(*codes.shape[:-1], -1, 8 // bits) << np.arange(0, 8, bits)
     return parts.sum(-1).astype("u1")

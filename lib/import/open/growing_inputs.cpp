@@ -3,22 +3,34 @@
 #include <algorithm>
 
 #include "graph/uses.h"
+#include "import/half_precision.h"
 #include "import/open/axes.h"
 
 namespace fg::importer {
 
+namespace {
+
+/// An input of half precision is held in f32, but grows in its own type.
+ValueId stored_form(Term x) {
+  return x.half_dtype ? half_source(x.builder->graph(), x.id).value_or(x.id) : x.id;
+}
+
+}  // namespace
+
 bool can_grow(Term x, Term row, int64_t axis) {
   return x.builder->scope().depth == 0 && is_open(x, axis) && row.length(axis) == 1 &&
-         std::ranges::count(x.builder->graph().inputs, x.id, &Port::value) > 0;
+         std::ranges::count(x.builder->graph().inputs, stored_form(x), &Port::value) > 0;
 }
 
 Term grown(Term x, Term row, int64_t axis) {
   Tracer& tracer = *x.builder;
   Layout layout = x.layout();
   layout[axis] = {x.length(axis) + 1};
-  const ValueId room = resized(tracer, x.id, tracer.capacities(layout));
+  const ValueId room = resized(tracer, stored_form(x), tracer.capacities(layout));
   const ValueId end = tracer.number(x.length(axis), x.rank());
-  return with_layout(x, tracer.add(Scatter{axis}, {room, end, with_padding_unread(row).id}), layout);
+  const ValueId update = tracer.cast(with_padding_unread(row).id, tracer.dtype(room));
+  const Term whole = with_layout({&tracer}, tracer.add(Scatter{axis}, {room, end, update}), layout);
+  return x.half_dtype ? held_in_f32(whole) : whole;
 }
 
 Graph make_room_in_inputs(Graph graph) {

@@ -86,13 +86,14 @@ bool is_streamed(const Dataflow& flow, NodeId id) {
 
 /// Whether the node is f32, and masks the padding of an argument, as attention does with a cache of values.
 bool is_masked_argument(const Dataflow& flow, NodeId id) {
+  if (flow[id].type.dtype != DType::F32) return false;
   bool is_masked = false;
-  while (flow[id].as<Copy>() != nullptr ||
+  while (flow[id].as<Copy>() != nullptr || flow[id].is(Function::Cast) ||
          (flow[id].is(Function::Select) && flow[flow[id].operands[0].node].as<OpenSize>() != nullptr)) {
     is_masked |= flow[id].is(Function::Select);
     id = flow[id].operands[flow[id].is(Function::Select) ? 1 : 0].node;
   }
-  return is_masked && flow[id].type.dtype == DType::F32 && flow[id].as<Argument>() != nullptr;
+  return is_masked && flow[id].as<Argument>() != nullptr;
 }
 
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the

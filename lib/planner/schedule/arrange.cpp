@@ -17,6 +17,7 @@ constexpr int64_t kStepInstructions = 160;
 constexpr int64_t kUnrolledExpressions = 1200;
 /// The rows that share each vector of quantized weights. A power of two divides the tiles and capacities.
 constexpr int64_t kBlockRows = 4;
+constexpr int64_t kLongDotVectors = 32;
 /// A GEMM this shallow spends much of its time between steps of the batch.
 constexpr int64_t kShallowDepth = 16;
 
@@ -160,8 +161,8 @@ bool choose_register_block(Nest& nest, const Target& target) {
   const int64_t accumulators = target.registers() / (multiplies_bytes(nest) ? 4 : 2);
   nest.unroll = std::min(rows.extent, kBlockRows);
   nest.vectors = std::clamp<int64_t>(accumulators / nest.unroll, 1, runtime::kPanelVectors);
-  if (across_lanes)
-    nest.vectors = std::min(nest.vectors, std::max<int64_t>(lanes.extent / target.lanes(), 1));
+  // A short dot product would spend longer on joining several vectors than on filling them.
+  if (across_lanes && lanes.extent < kLongDotVectors * target.lanes()) nest.vectors = 1;
   return true;
 }
 
