@@ -44,7 +44,7 @@ std::vector<SizeGuess> decoder_guesses(std::span<const DeclaredPort> inputs, con
   const auto add = [&](int64_t cached, int64_t tokens, int64_t token_capacity, int64_t capacity) {
     const auto example_and_capacity = [&](const OpenDimension& dimension) -> std::pair<int64_t, int64_t> {
       if (dimension.is_leading) return {1, 1};
-      if (dimension.name == past) return {cached, cached == 0 ? 0 : capacity - tokens};
+      if (dimension.name == past) return {cached, cached == 0 ? 0 : capacity - token_capacity};
       if (dimension.name == fresh) return {tokens, token_capacity};
       if (dimension.name == total) return {cached + tokens, capacity};
       if (is_head_size(dimension.name, inputs)) return {head_size, head_size};
@@ -64,6 +64,8 @@ std::vector<SizeGuess> decoder_guesses(std::span<const DeclaredPort> inputs, con
   };
   for (const int64_t capacity : {256, 1024, 4096}) add(capacity / 4 * 3, 1, 1, capacity);
   for (const int64_t capacity : {16, 64, 256, 1024, 2048}) add(0, capacity / 4 * 3, capacity, capacity);
+  // A later turn of a chat.
+  add(768, 192, 256, 4096);
   return guesses;
 }
 
