@@ -94,6 +94,8 @@ kernel::Target target_for(const Machine& machine) {
     target.vector_bytes = 64;
     target.has_int8_dot = has(machine, "+avx512vnni");
     target.has_bf16_dot = has(machine, "+avx512bf16");
+    // Only AMD's CPUs have SSE4a.
+    target.has_separate_adders = has(machine, "+sse4a");
   }
   if (missing_on_host(machine).empty()) {
     target.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, target.l1_bytes);

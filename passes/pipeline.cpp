@@ -30,6 +30,7 @@
 #include "passes/simplify/use_reciprocals.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "passes/layout/pair_products.h"
 
 namespace fg::passes {
 namespace {
@@ -96,7 +97,8 @@ constexpr auto kSimplification = std::to_array<Pass>({
 
 /// These passes rewrite commands for the target, and group them into plugins.
 constexpr auto kLowering = std::to_array<Pass>({
-    // These two precede fusion, so that the planner judges the kernels that will really run.
+    // These three precede fusion, so that the planner judges the kernels that will really run.
+    {"pair-products", plain<allow_paired_products>, plain<forbid_paired_products>},
     {"winograd", winograd_on_threads},
     {"pack-weights", targeted<pack_weights>},
     {"remove-repeats", plain<eliminate_common_subexpressions>},

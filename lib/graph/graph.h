@@ -95,6 +95,8 @@ struct Matmul {
   bool widens = false;
   /// Lets the optimizer round the first operand to 8-bit codes, with a scale for each block of a row.
   bool may_quantize = false;
+  /// Lets the product run as paired products, whose rounding errors differ from those of the direct sum.
+  bool may_pair = false;
 
   bool operator==(const Matmul&) const = default;
 };
@@ -117,6 +119,8 @@ struct Conv {
   int64_t groups = 1;
   /// As for a matmul, but not for words.
   bool widens = false;
+  /// As for a matmul.
+  bool may_pair = false;
 
   bool operator==(const Conv&) const = default;
 };

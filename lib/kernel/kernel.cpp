@@ -70,7 +70,7 @@ std::vector<StridedLoop> matrix_loops(const Stage& stage, const Address& address
                       : &address == &gemm->b ? &GemmLoop::b
                                              : &GemmLoop::c;
   std::vector<StridedLoop> loops;
-  for (const GemmLoop& loop : {shape.rows, shape.depth, shape.column_loop(), shape.word_loop()})
+  for (const GemmLoop& loop : {shape.rows, shape.depth, shape.column_loop(), shape.word_loop(), shape.panels})
     loops.push_back({loop.*matrix, loop.extent});
   for (const GemmLoop& loop : shape.batches) loops.push_back({loop.*matrix, loop.extent});
   for (const GemmLoop& loop : shape.repeats) loops.push_back({loop.*matrix, loop.extent});

@@ -84,6 +84,8 @@ std::string text_of(const Gemm& gemm) {
       loop("rows", shape.rows) + loop("depth", shape.depth);
   for (const GemmLoop& steps : shape.batches) text += loop("batch", steps);
   for (const GemmLoop& steps : shape.repeats) text += loop("repeat", steps);
+  if (shape.panels.extent > 1) text += loop("panels", shape.panels);
+  if (shape.pairs) text += " paired";
   if (!gemm.matrix_axes.empty()) text += ", as" + text_of(gemm.matrix_axes);
   return text + text_of(gemm.limits) +
          fmt::format("\n      {} {} {} * {}\n", to_text(gemm.c), shape.resumes ? "+=" : "=", to_text(gemm.a),

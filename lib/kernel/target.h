@@ -21,6 +21,8 @@ struct Target {
   /// Whether the CPU has a dot-product instruction for the four bytes, or the two bf16, in each 32-bit lane.
   bool has_int8_dot = false;
   bool has_bf16_dot = false;
+  /// Whether the CPU has AVX-512, and vector adders beside its multiply-add units, as Zen 4 and 5 do.
+  bool has_separate_adders = false;
 
   runtime::GemmBlocking gemm_blocking() const { return {vector_bytes}; }
   /// The number of 32-bit elements in a vector.

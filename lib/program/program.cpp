@@ -165,6 +165,27 @@ std::vector<int64_t> scratch_ends(const PlannedGraph& planned, size_t index) {
   return ends;
 }
 
+/// Paired products measure their weights only once. So if a step gives the kernel weights that are not
+/// constant, all its GEMMs take the direct sum.
+void pair_only_constants(kernel::Kernel& kernel, const Step& step) {
+  std::vector<kernel::GemmShape*> shapes;
+  bool are_constant = true;
+  for (kernel::Phase& phase : kernel.phases) {
+    for (kernel::Region& region : phase.regions) {
+      for (kernel::Stage& stage : region.stages) {
+        auto* gemm = std::get_if<kernel::Gemm>(&stage);
+        if (gemm == nullptr || !gemm->shape.pairs) continue;
+        shapes.push_back(&gemm->shape);
+        const auto weights = std::get<kernel::ArgumentId>(gemm->b.buffer.location);
+        are_constant &= step.buffers[index_of(weights)].space == FG_SPACE_CONSTANT;
+      }
+    }
+  }
+  if (are_constant) return;
+  for (kernel::GemmShape* shape : shapes) shape->pairs = false;
+  for (kernel::GemmShape& shape : kernel.gemms) shape.pairs = false;
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(const kernel::Target& target, int threads)
@@ -297,6 +318,7 @@ class ProgramBuilder {
   void add_kernel(Step& step, const kernel::Kernel& kernel, const Graph& body) {
     const auto [number, is_new] = kernel_numbers_.try_emplace(&kernel, program_.kernels.size());
     if (is_new) program_.kernels.push_back(kernel);
+    pair_only_constants(program_.kernels[number->second], step);
     const std::optional<planner::Branches> branches = planner::unswitch(body);
     const Graph& usual = branches ? branches->if_true : body;
     step.kernel = number->second;

@@ -23,6 +23,7 @@
 #include "runtime/gemm_blocking.h"
 #include "runtime/microkernels.h"
 #include "runtime/widened_gemm.h"
+#include "runtime/paired/paired_gemm.h"
 
 namespace fg::runtime {
 namespace {
@@ -379,6 +380,12 @@ bool has_instructions(DType operands, GemmLevel level) {
 }
 
 std::shared_ptr<const GemmEntry> make_gemm(const GemmShape& shape, GemmLevel level) {
+  if (shape.pairs || shape.panels.extent > 1) {
+    // An exported library may run on a CPU whose additions would compete with its multiply-adds.
+    GemmShape here = shape;
+    here.pairs &= __builtin_cpu_is("amd") != 0;
+    return make_paired_gemm(here, level);
+  }
   const std::optional<GemmShape> words = in_words(shape);
   if (shape.dtype == DType::I8 && usable_level(level) == GemmLevel::AvxVnni) return make_vnni_gemm(shape);
   if (!words || !has_instructions(shape.dtype, level)) return make_widened_gemm(shape);

@@ -14,10 +14,11 @@ void visit_fields(GemmShape& shape, const Visit& visit) {
     auto& [extent, a, b, c] = loop;
     for (int64_t* field : {&extent, &a, &b, &c}) visit(*field);
   };
-  auto& [dtype, rows, depth, columns, batches, repeats, resumes, open] = shape;
+  auto& [dtype, rows, depth, columns, batches, repeats, resumes, open, panels, pairs] = shape;
   visit(dtype);
   visit_loop(rows);
   visit_loop(depth);
+  visit_loop(panels);
   visit(columns);
   for (std::vector<GemmLoop>* loops : {&batches, &repeats}) {
     size_t length = loops->size();
@@ -26,7 +27,7 @@ void visit_fields(GemmShape& shape, const Visit& visit) {
     for (GemmLoop& loop : *loops) visit_loop(loop);
   }
   auto& [open_columns, open_depth, open_rows] = open;
-  for (bool* flag : {&resumes, &open_columns, &open_depth, &open_rows}) visit(*flag);
+  for (bool* flag : {&resumes, &open_columns, &open_depth, &open_rows, &pairs}) visit(*flag);
 }
 
 }  // namespace

@@ -60,6 +60,10 @@ struct GemmShape {
   /// Whether the product is added to C instead of overwriting it.
   bool resumes = false;
   OpenLoops open;
+  /// A further loop over panels of B and C that are multiplied by the same A. Its stride through A is 0.
+  GemmLoop panels;
+  /// Whether it may use paired products. The memory of B must then never change.
+  bool pairs = false;
 
   bool is_open() const { return open != OpenLoops(); }
   /// The loops for which each call of an open GEMM gives a trip count.

@@ -207,8 +207,8 @@ void append_winograd(Builder& builder, const Command& conv, ValueId filter, cons
   const ValueId values = transforms.spread(transforms.spread(image, 1), 3);
   const ValueId weights =
       builder.reshape(unpack(builder, panels, false), {side + 2, side + 2, 1, 1, matrices[1], matrices[2]});
-  const ValueId outputs =
-      transforms.collect(transforms.collect(builder.add(Matmul{}, {values, weights}), 4), 2);
+  const ValueId products = builder.add(Matmul{.may_pair = conv.as<Conv>()->may_pair}, {values, weights});
+  const ValueId outputs = transforms.collect(transforms.collect(products, 4), 2);
   builder.raster(view_raster({result, dense_strides(whole)}), {outputs}, result);
   enclose(builder.graph(), first, output);
 }

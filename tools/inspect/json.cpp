@@ -70,6 +70,7 @@ std::string to_json(const Program& program) {
     entry["tiles"] = Json::array();
     for (const kernel::Phase& phase : kernel.phases) entry["tiles"].push_back(phase.tiles());
     entry["libxsmm"] = !kernel.gemms.empty();
+    entry["paired"] = std::ranges::any_of(kernel.gemms, &kernel::GemmShape::pairs);
     std::set<std::string_view> gemm_dtypes;
     for (const kernel::GemmShape& shape : kernel.gemms) gemm_dtypes.insert(name_of(shape.dtype));
     entry["gemm_dtypes"] = gemm_dtypes;

@@ -204,11 +204,11 @@ class Decoder {
   static Sort sort(const schema::Sort& table) { return {table.axis(), table.count(), table.descending()}; }
 
   static Matmul matmul(const schema::Matmul& table) {
-    return {table.transpose_a(), table.transpose_b(), table.widens(), table.may_quantize()};
+    return {table.transpose_a(), table.transpose_b(), table.widens(), table.may_quantize(), table.may_pair()};
   }
 
   Conv conv(const schema::Conv& table, const Shape& weights) {
-    return {window(table.window(), window_size_of(weights)), table.groups(), table.widens()};
+    return {window(table.window(), window_size_of(weights)), table.groups(), table.widens(), table.may_pair()};
   }
 
   Pool pool(const schema::Pool& table) {

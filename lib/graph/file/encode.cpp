@@ -174,11 +174,11 @@ class Encoder {
   }
 
   Offset<schema::Matmul> op(const Matmul& op) {
-    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens, op.may_quantize);
+    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens, op.may_quantize, op.may_pair);
   }
 
   Offset<schema::Conv> op(const Conv& op) {
-    return schema::CreateConv(builder_, window(op.window), op.groups, op.widens);
+    return schema::CreateConv(builder_, window(op.window), op.groups, op.widens, op.may_pair);
   }
 
   Offset<schema::Pool> op(const Pool& op) {

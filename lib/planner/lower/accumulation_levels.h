@@ -15,6 +15,7 @@ struct Terms {
   /// Whether the time goes to reading an operand once. The few results would then make too few tiles, so the
   /// threads share the terms instead.
   bool splits_among_threads = false;
+  bool may_pair = false;
 };
 
 /// Accumulates the terms. Very many terms are first accumulated in chunks, and the partial results are then

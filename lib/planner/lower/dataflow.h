@@ -60,6 +60,8 @@ struct Accumulation {
   std::map<size_t, Size> term_counts;
   /// Whether the operands are words, which are multiplied as by a MultiplyAdd of bytes.
   bool of_bytes = false;
+  /// Whether a GEMM may use paired products.
+  bool may_pair = false;
 };
 
 /// Reads its first operand at the position that its second gives.

@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "planner/schedule/cost.h"
+#include "runtime/paired/pairing.h"
 
 namespace fg::planner {
 namespace {
@@ -324,12 +326,36 @@ bool arrange_gemm(Gemm& gemm) {
   return batches.empty() || (!shape.open.depth && std::ranges::none_of(batches, is_open));
 }
 
+/// Keeps a GEMM's permission to pair its products only if that is faster. One call then takes all the panels
+/// that multiply the same rows, so that it prepares those rows once.
+void choose_pairing(Gemm& gemm, const Target& target) {
+  if (!std::exchange(gemm.shape.pairs, false) || !target.has_separate_adders ||
+      !gemm.b.buffer.is<ArgumentId>() || !runtime::can_pair(gemm.shape))
+    return;
+  Gemm paired = gemm;
+  paired.shape.pairs = true;
+  const auto panels = std::ranges::find_if(gemm.loops, [&](Axis axis) {
+    return gemm.a.index.stride(axis.id) == 0 && !has_limit(axis, gemm.limits);
+  });
+  if (panels != gemm.loops.end()) {
+    paired.shape.panels = loop_of(gemm, *panels);
+    forget_axis(paired, *panels);
+    std::erase(paired.loops, *panels);
+  }
+  if (gemm_stage_cycles(paired, target) < gemm_stage_cycles(gemm, target)) gemm = std::move(paired);
+}
+
 }  // namespace
 
 bool arrange(Stage& stage, const Target& target) {
-  auto* nest = std::get_if<Nest>(&stage);
-  if (nest != nullptr) arrange_nest(*nest, target);
-  return nest != nullptr || arrange_gemm(std::get<Gemm>(stage));
+  if (auto* nest = std::get_if<Nest>(&stage)) {
+    arrange_nest(*nest, target);
+    return true;
+  }
+  Gemm& gemm = std::get<Gemm>(stage);
+  if (!arrange_gemm(gemm)) return false;
+  choose_pairing(gemm, target);
+  return true;
 }
 
 }  // namespace fg::planner

@@ -8,6 +8,7 @@
 
 #include "planner/schedule/footprint.h"
 #include "planner/schedule/live_work.h"
+#include "runtime/paired/pairing.h"
 
 namespace fg::planner {
 namespace {
@@ -17,6 +18,13 @@ constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kLoopEntryCycles = 4;
 constexpr double kHorizontalCycles = 10;
 constexpr double kGemmCallCycles = 60;
+/// Paired products take two thirds of the direct sum's multiply-adds, but keep nearly every unit busy and so
+/// stall a little more.
+constexpr double kPairedShare = 0.7;
+/// The cycles to prepare one vector of A or of B for paired products, and to judge one row of A.
+constexpr double kPairedVectorOfA = 3;
+constexpr double kPairedVectorOfB = 1.3;
+constexpr double kPairedRowCycles = 40;
 constexpr double kTileCycles = 50;
 constexpr double kPhaseCycles = 1000;
 constexpr double kBarrierCycles = 600;
@@ -83,12 +91,15 @@ double bytes_of_b(const GemmShape& shape) {
   return 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
 }
 
+/// How often a stage multiplies its rows by a B.
+double passes_of(const Gemm& gemm) { return points(gemm.loops) * static_cast<double>(gemm.shape.panels.extent); }
+
 /// Whether B is a panel of packed weights, or a part of one that is not reused from the nearest cache,
 /// because it is too large or there is only one row.
 bool streams_b(const Gemm& gemm, const Target& target) {
   const int64_t pitch = pitch_of_b(gemm.shape);
   if (!gemm.b.buffer.is<ArgumentId>() || !target.gemm_blocking().fits_packed_panel(pitch)) return false;
-  const bool is_large = points(gemm.loops) * bytes_of_b(gemm.shape) > static_cast<double>(target.l1_bytes);
+  const bool is_large = passes_of(gemm) * bytes_of_b(gemm.shape) > static_cast<double>(target.l1_bytes);
   const bool is_vector = gemm.shape.rows.extent == 1 && gemm.shape.repeats.empty();
   return gemm.shape.columns == pitch || (gemm.shape.columns < pitch && (is_large || is_vector));
 }
@@ -98,6 +109,17 @@ double word_steps(DType operands, const Target& target) {
   const bool is_direct =
       operands == DType::F32 || (operands == DType::I8 ? target.has_int8_dot : target.has_bf16_dot);
   return is_direct ? 1 : 2;
+}
+
+/// Turns the cycles of a direct pass over one panel into those of a paired one.
+double paired_pass_cycles(const GemmShape& shape, double direct_cycles, const Target& target) {
+  const double rows = static_cast<double>(shape.rows.extent) * points(shape.repeats);
+  if (rows < runtime::kLeastPairedRows) return direct_cycles;
+  const double b_vectors = bytes_of_b(shape) / static_cast<double>(target.vector_bytes);
+  const double row_vectors = b_vectors / static_cast<double>(shape.columns);
+  const double a_cycles = rows * (kPairedRowCycles + row_vectors * kPairedVectorOfA);
+  return kPairedShare * direct_cycles + b_vectors * kPairedVectorOfB +
+         a_cycles / static_cast<double>(shape.panels.extent);
 }
 
 double gemm_cycles(const Gemm& gemm, const Target& target) {
@@ -119,11 +141,12 @@ double gemm_cycles(const Gemm& gemm, const Target& target) {
   const double depth = static_cast<double>(shape.depth.extent) * word_steps(shape.dtype, target);
   const double steps = (depth + 0.5) * points(shape.batches) + 4;
   const double b_bytes = bytes_of_b(shape);
-  const double pass = points(shape.repeats) * (steps * step + kGemmCallCycles);
-  if (!streams_b(gemm, target)) return points(gemm.loops) * pass;
+  double pass = points(shape.repeats) * (steps * step + kGemmCallCycles);
+  if (shape.pairs) pass = paired_pass_cycles(shape, pass, target);
+  if (!streams_b(gemm, target)) return passes_of(gemm) * pass;
   // Only whole panels are prefetched, so the arithmetic waits for a part of one.
-  if (shape.columns < pitch_of_b(shape)) return points(gemm.loops) * (pass + b_bytes * kStreamedByte);
-  return points(gemm.loops) * std::max(pass + b_bytes * kPanelByte, b_bytes * kStreamedByte);
+  if (shape.columns < pitch_of_b(shape)) return passes_of(gemm) * (pass + b_bytes * kStreamedByte);
+  return passes_of(gemm) * std::max(pass + b_bytes * kPanelByte, b_bytes * kStreamedByte);
 }
 
 /// Rises from 0 to 1 as the working set grows from half the cache to all of it.
@@ -141,16 +164,6 @@ double byte_cycles(double working_set, const Target& target) {
 /// Returns the cycles to access a byte of an array that passes between kernels, and so often between cores.
 double passing_byte_cycles(double array_bytes, const Target& target) {
   return kFarByte + byte_cycles(array_bytes, target);
-}
-
-double gemm_stage_cycles(const Gemm& gemm, const Target& target) {
-  // Every panel of B reads all of A again.
-  const GemmShape& shape = gemm.shape;
-  const double a_bytes =
-      4 * static_cast<double>(shape.rows.extent * shape.depth.extent) * points(shape.repeats);
-  const double a_reads =
-      points(gemm.loops) * static_cast<double>(divide_up(shape.columns, target.panel_columns()));
-  return gemm_cycles(gemm, target) + a_bytes * a_reads * byte_cycles(a_bytes, target) / 2;
 }
 
 double scratch_cycles(const Stage& stage, double scratch_bytes, const Target& target) {
@@ -284,6 +297,16 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
     return rows * vectors * per_vector / kInstructionsPerCycle;
   return rows * (kLoopEntryCycles + (per_row + vectors * per_vector) / kInstructionsPerCycle) +
          (across_lanes ? results * kHorizontalCycles : 0);
+}
+
+double gemm_stage_cycles(const Gemm& gemm, const Target& target) {
+  // Every panel of B reads all of A again. Paired products read a copy, which has a row for each window.
+  const GemmShape& shape = gemm.shape;
+  const double a_bytes = 4 * static_cast<double>(shape.rows.extent * shape.depth.extent) *
+                         points(shape.repeats) * (shape.pairs ? points(shape.batches) : 1);
+  const double a_reads =
+      passes_of(gemm) * static_cast<double>(divide_up(shape.columns, target.panel_columns()));
+  return gemm_cycles(gemm, target) + a_bytes * a_reads * byte_cycles(a_bytes, target) / 2;
 }
 
 double phase_cycles(std::span<const TileClass> classes, std::span<const int64_t> symbols,

@@ -15,6 +15,9 @@ int64_t instructions_of(const Expression& expression);
 /// first-level cache.
 double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& target);
 
+/// The cycles of a GEMM stage at its full extents.
+double gemm_stage_cycles(const Gemm& gemm, const Target& target);
+
 /// Describes `count` tiles that run the same code. During the search, one region stands in for all, so the
 /// count can exceed its own tiles.
 struct TileClass {

@@ -55,7 +55,7 @@ Stage make_accumulation(Evaluator& evaluator, NodeId id, const Node& node, const
       return std::get<Load>(evaluator.expressions()[index_of(operand)].form).address;
     };
     Gemm gemm{.loops = local_axes(domain),
-              .shape = {.dtype = loaded(b).buffer.dtype, .resumes = resumes},
+              .shape = {.dtype = loaded(b).buffer.dtype, .resumes = resumes, .pairs = accumulation.may_pair},
               .a = loaded(a),
               .b = loaded(b),
               .c = result,

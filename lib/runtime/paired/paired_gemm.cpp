@@ -1,0 +1,159 @@
+// Zen 4 and 5 have two vector adders beside their two multiply-add units, and a direct sum leaves the adders
+// idle. Winograd's inner product trades a multiplication for two additions:
+//
+//     (a0 + b1)·(a1 + b0)  =  a0·b0 + a1·b1  +  a0·a1 + b0·b1
+//
+// Summed over the depth, the last two terms are one number for each row of A and one for each column of B,
+// which are subtracted at the end. Of every three steps, two are taken this way and one directly, so two
+// additions and two multiply-adds do the work of three multiply-adds.
+//
+// Adding a weight to an activation needs both at one scale, so both are scaled as they are copied into the
+// cache. A row for which that would not be accurate goes to LIBXSMM. That choice depends on no other row, so
+// padding cannot change a result.
+#include "runtime/paired/paired_gemm.h"
+
+#include <map>
+#include <mutex>
+
+#include "runtime/microkernels.h"
+#include "runtime/paired/pairing.h"
+#include "runtime/paired/panel_product.h"
+
+namespace fg::runtime {
+namespace {
+
+using paired::kColumns;
+using paired::kLanes;
+
+/// Consecutive rows that take the direct sum, with the offsets of the first.
+struct DirectRows {
+  int64_t a = 0;
+  int64_t c = 0;
+  int64_t count = 0;
+};
+
+/// The memory of one thread, which it keeps from call to call.
+struct Workspace {
+  std::vector<paired::RowChunk> copies;
+  std::vector<paired::Row> rows;
+  std::vector<DirectRows> direct;
+  std::vector<int64_t> direct_counts;
+};
+
+GemmShape direct_shape(GemmShape shape) {
+  shape.panels = {};
+  shape.pairs = false;
+  shape.open.rows = true;
+  return shape;
+}
+
+class PairedGemm : public GemmEntry {
+ public:
+  PairedGemm(const GemmShape& shape, GemmLevel level)
+      : GemmEntry{&run}, shape_(shape), direct_(make_gemm(direct_shape(shape), level)) {
+    shape_.pairs &= usable_level(level) >= GemmLevel::Avx512;
+    for (const GemmLoop& loop : shape.live_loops()) extents_.push_back(loop.extent);
+    for (const GemmLoop& batch : points_of(shape.batches)) {
+      for (int64_t step = 0; step < shape.depth.extent; step += kLanes)
+        slices_.push_back({batch.a + step, batch.b + step * kColumns});
+    }
+  }
+
+ private:
+  static void run(const GemmEntry* self, const std::byte* a, const std::byte* b, std::byte* c,
+                  const int64_t* live) {
+    const auto& gemm = *static_cast<const PairedGemm*>(self);
+    gemm.multiply(reinterpret_cast<const float*>(a), reinterpret_cast<const float*>(b),
+                  reinterpret_cast<float*>(c), gemm.shape_.is_open() ? live : gemm.extents_.data());
+  }
+
+  void multiply(const float* a, const float* b, float* c, const int64_t* live) const {
+    const GemmLoop& panels = shape_.panels;
+    int64_t rows = 1;
+    for (size_t loop = kLiveRows; loop < extents_.size(); ++loop) rows *= std::max<int64_t>(live[loop], 0);
+    const paired::Balance* balance = shape_.pairs && rows >= kLeastPairedRows ? balance_of(b) : nullptr;
+    if (balance == nullptr) return multiply_directly(a, b, c, live);
+
+    thread_local Workspace workspace;
+    const size_t chunks = divide_up(std::ssize(slices_), paired::kChunkSlices);
+    workspace.copies.resize(std::max(workspace.copies.size(), chunks * rows));
+    copy_rows(a, c, live, *balance, {workspace.copies.data(), rows}, workspace);
+    if (workspace.rows.empty()) return multiply_directly(a, b, c, live);
+
+    std::vector<int64_t>& counts = workspace.direct_counts;
+    counts = extents_;
+    std::fill(counts.begin() + kLiveRepeats, counts.end(), 1);
+    // The next call reads what follows the panels, or what follows the first one if there are gaps.
+    const int64_t panel_size = std::ssize(slices_) * kLanes * kColumns;
+    const float* after = b + panel_size * (panels.b == panel_size ? panels.extent : 1);
+    for (int64_t index = 0; index < panels.extent; ++index, b += panels.b) {
+      const paired::Panel panel{index, b, index * panels.c, index + 1 < panels.extent ? b + panels.b : after};
+      multiply_panel(workspace.rows, {workspace.copies.data(), rows}, slices_, *balance, panel);
+      for (const DirectRows& direct : workspace.direct) {
+        counts[kLiveRows] = direct.count;
+        call_direct(a + direct.a, b, c + direct.c + panel.c, counts.data());
+      }
+    }
+  }
+
+  /// Copies the rows that may be paired, and lists the others.
+  void copy_rows(const float* a, float* c, const int64_t* live, const paired::Balance& balance,
+                 paired::Copies copies, Workspace& workspace) const {
+    workspace.rows.clear();
+    workspace.direct.clear();
+    for_each_repeat(shape_.repeats, live + kLiveRepeats, [&](int64_t in_a, int64_t in_c) {
+      bool follows_direct = false;
+      for (int64_t index = 0; index < live[kLiveRows]; ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
+        const std::optional<paired::Row> row = copy_row(a + in_a, c + in_c, slices_, balance, copies);
+        if (row) {
+          workspace.rows.push_back(*row);
+          ++copies.first;
+        } else {
+          if (!follows_direct) workspace.direct.push_back({in_a, in_c});
+          ++workspace.direct.back().count;
+        }
+        follows_direct = !row;
+      }
+    });
+  }
+
+  void multiply_directly(const float* a, const float* b, float* c, const int64_t* live) const {
+    for (int64_t index = 0; index < shape_.panels.extent; ++index)
+      call_direct(a, b + index * shape_.panels.b, c + index * shape_.panels.c, live);
+  }
+
+  void call_direct(const float* a, const float* b, float* c, const int64_t* live) const {
+    direct_->call(direct_.get(), reinterpret_cast<const std::byte*>(a), reinterpret_cast<const std::byte*>(b),
+                  reinterpret_cast<std::byte*>(c), live);
+  }
+
+  /// The tiles of a layer, and all layers of one shape, share this GEMM. It measures the weights of each when
+  /// it first meets them, so files hold nothing for paired products and the weights stay as they are.
+  const paired::Balance* balance_of(const float* b) const {
+    std::unique_lock lock(mutex_);
+    auto known = balances_.find(b);
+    if (known == balances_.end()) {
+      lock.unlock();
+      std::optional<paired::Balance> balance = balance_weights(b, slices_, shape_.panels);
+      lock.lock();
+      known = balances_.try_emplace(b, std::move(balance)).first;
+    }
+    return known->second ? &*known->second : nullptr;
+  }
+
+  GemmShape shape_;
+  std::shared_ptr<const GemmEntry> direct_;
+  /// The trip counts of the live loops when all of them are live.
+  std::vector<int64_t> extents_;
+  std::vector<paired::Slice> slices_;
+  mutable std::mutex mutex_;
+  mutable std::map<const float*, std::optional<paired::Balance>> balances_;
+};
+
+}  // namespace
+
+std::shared_ptr<const GemmEntry> make_paired_gemm(const GemmShape& shape, GemmLevel level) {
+  return std::make_shared<PairedGemm>(shape, level);
+}
+
+}  // namespace fg::runtime
