@@ -1,15 +1,13 @@
 #include "jit/llvm/emit_function.h"
 
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include <cmath>
-#include <string>
 
-#include "jit/llvm/emit_context.h"
 #include "jit/llvm/vector_math.h"
 #include "support/error.h"
+#include "jit/llvm/library_math.h"
 
 namespace fg::jit {
 namespace {
@@ -25,23 +23,6 @@ llvm::Type* shaped_like(Value* value, llvm::Type* element) {
   return value->getType()->getWithNewType(element);
 }
 Value* is_nan(IRBuilderBase& builder, Value* x) { return builder.CreateFCmpUNO(x, x); }
-
-/// Calls libm's function of that name for each lane.
-Value* call_library(IRBuilderBase& builder, std::string name, llvm::ArrayRef<Value*> operands) {
-  llvm::Type* scalar = operands[0]->getType()->getScalarType();
-  if (scalar->isFloatTy()) name += 'f';
-  auto* type =
-      llvm::FunctionType::get(scalar, llvm::SmallVector<llvm::Type*>(operands.size(), scalar), false);
-  const llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, type);
-  if (width_of(operands[0]) == 0) return builder.CreateCall(callee, operands);
-  Value* result = llvm::PoisonValue::get(operands[0]->getType());
-  for (uint64_t lane = 0; lane < width_of(operands[0]); ++lane) {
-    llvm::SmallVector<Value*> arguments;
-    for (Value* operand : operands) arguments.push_back(builder.CreateExtractElement(operand, lane));
-    result = builder.CreateInsertElement(result, builder.CreateCall(callee, arguments), lane);
-  }
-  return result;
-}
 
 Value* from_half(IRBuilderBase& builder, Value* bits, DType from) {
   llvm::Type* result = shaped_like(bits, builder.getFloatTy());
@@ -127,7 +108,16 @@ Value* float_extreme(IRBuilderBase& builder, Value* takes_b, Value* a, Value* b)
   return builder.CreateSelect(is_nan(builder, b), b, builder.CreateSelect(takes_b, b, a));
 }
 
-Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands) {
+/// A power that is a whole number must be exact, since a cast may truncate it. libmvec's is not, so a float's
+/// is rounded from float64, and float64 stays with libm.
+Value* emit_power(IRBuilderBase& builder, Value* base, Value* exponent, int64_t vector_bytes) {
+  if (base->getType()->getScalarType()->isDoubleTy()) return call_for_each_lane(builder, "pow", {base, exponent});
+  llvm::Type* doubles = shaped_like(base, builder.getDoubleTy());
+  Value* power = call_for_vectors(builder, "pow", {builder.CreateFPExt(base, doubles), builder.CreateFPExt(exponent, doubles)}, vector_bytes);
+  return builder.CreateFPTrunc(power, base->getType());
+}
+
+Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands, int64_t vector_bytes) {
   Value* x = operands[0];
   if (x->getType()->getScalarType()->isFloatTy()) {
     switch (function) {
@@ -141,13 +131,13 @@ Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::Arra
       default: break;
     }
   }
-  if (function != Function::Sigmoid) return call_library(builder, std::string(info(function).name), operands);
+  if (function != Function::Sigmoid) return call_for_vectors(builder, info(function).name, operands, vector_bytes);
   Value* one = float_like(x, 1);
-  return builder.CreateFDiv(one,
-                            builder.CreateFAdd(one, call_library(builder, "exp", {builder.CreateFNeg(x)})));
+  Value* exp = call_for_vectors(builder, "exp", {builder.CreateFNeg(x)}, vector_bytes);
+  return builder.CreateFDiv(one, builder.CreateFAdd(one, exp));
 }
 
-Value* emit_float(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands) {
+Value* emit_float(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands, int64_t vector_bytes) {
   Value* a = operands.front();
   Value* b = operands.back();
   switch (function) {
@@ -165,13 +155,14 @@ Value* emit_float(IRBuilderBase& builder, Function function, llvm::ArrayRef<Valu
     case Function::Sub: return builder.CreateFSub(a, b);
     case Function::Mul: return builder.CreateFMul(a, b);
     case Function::Div: return builder.CreateFDiv(a, b);
-    case Function::Rem: return call_library(builder, "fmod", operands);
+    case Function::Rem: return call_for_each_lane(builder, "fmod", operands);
+    case Function::Pow: return emit_power(builder, a, b, vector_bytes);
     case Function::Max: return float_extreme(builder, builder.CreateFCmpOGT(b, a), a, b);
     case Function::Min: return float_extreme(builder, builder.CreateFCmpOLT(b, a), a, b);
     case Function::Equal: return builder.CreateFCmpOEQ(a, b);
     case Function::Less: return builder.CreateFCmpOLT(a, b);
     case Function::LessEqual: return builder.CreateFCmpOLE(a, b);
-    default: return emit_transcendental(builder, function, operands);
+    default: return emit_transcendental(builder, function, operands, vector_bytes);
   }
 }
 
@@ -235,13 +226,14 @@ Value* emit_integer(IRBuilderBase& builder, Function function, Value* a, Value* 
 
 }  // namespace
 
-Value* emit_function(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands, DType from,
+Value* emit_function(EmitContext& context, Function function, llvm::ArrayRef<Value*> operands, DType from,
                      DType to) {
+  IRBuilderBase& builder = context.builder();
   if (function == Function::Select) return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (function == Function::Cast) return emit_cast(builder, operands[0], from, to);
   if (function == Function::Reinterpret)
     return builder.CreateBitCast(operands[0], shaped_like(operands[0], register_type(builder, to)));
-  if (is_float(from)) return emit_float(builder, function, operands);
+  if (is_float(from)) return emit_float(builder, function, operands, context.machine().vector_bytes);
   return emit_integer(builder, function, operands.front(), operands.back(), is_signed_integer(from));
 }
 

@@ -178,7 +178,7 @@ class NestEmitter {
     return constant_of(builder_, kernel::identity_of(nest_.reduction->reducer, result_type()), result_type());
   }
   Value* combine(Value* a, Value* b) {
-    return emit_function(builder_, kernel::combiner_of(nest_.reduction->reducer), {a, b}, result_type(),
+    return emit_function(context_, kernel::combiner_of(nest_.reduction->reducer), {a, b}, result_type(),
                          result_type());
   }
 
@@ -236,7 +236,7 @@ class NestEmitter {
             },
             [&](const kernel::Bind& bind) { return emit_bind(bind, operands.front()); },
             [&](Function function) {
-              return emit_function(builder_, function, operands,
+              return emit_function(context_, function, operands,
                                    nest_.expressions[index_of(expression.operands.back())].dtype,
                                    expression.dtype);
             },

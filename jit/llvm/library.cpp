@@ -14,6 +14,9 @@ Library::Library() {
   LLVMOrcLLJITRef jit = nullptr;
   throw_if_failed(LLVMOrcCreateLLJIT(&jit, nullptr));
   jit_.reset(jit, LLVMOrcDisposeLLJIT);
+  LLVMOrcDefinitionGeneratorRef vector_math = nullptr;
+  throw_if_failed(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&vector_math, "libmvec.so.1", LLVMOrcLLJITGetGlobalPrefix(jit), nullptr, nullptr));
+  LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), vector_math);
 }
 
 void Library::add(const std::string& object) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <utility>
+#include <bit>
 
 #include "passes/rewrite.h"
 #include "passes/simplify/tighten_window.h"
@@ -12,6 +13,7 @@ namespace fg::passes {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kMostWholeExponent = 64;
 
 ValueId fill(Rewriter& rewriter, const TensorType& type, double number) {
   return rewriter.broadcast(rewriter.scalar(type.dtype, number), type.shape);
@@ -53,6 +55,20 @@ ValueId reduce_one_element(Rewriter& rewriter, Reducer reducer, ValueId x, const
   return rewriter.apply(Function::Add, {x, rewriter.scalar(type.dtype, 0)});
 }
 
+/// Raises a float by repeated squaring. That is done in float64, so that the result is rounded only once.
+ValueId whole_power(Rewriter& rewriter, ValueId x, int64_t exponent) {
+  using enum Function;
+  const ValueId base = rewriter.cast(x, DType::F64);
+  const auto bits = static_cast<uint64_t>(std::abs(exponent));
+  ValueId result = base;
+  for (uint64_t bit = std::bit_floor(bits) / 2; bit > 0; bit /= 2) {
+    result = rewriter.apply(Mul, {result, result});
+    if ((bits & bit) != 0) result = rewriter.apply(Mul, {result, base});
+  }
+  if (exponent < 0) result = rewriter.apply(Div, {rewriter.scalar(DType::F64, 1), result});
+  return rewriter.cast(result, DType::F32);
+}
+
 std::optional<ValueId> power(Rewriter& rewriter, ValueId x, double exponent) {
   using enum Function;
   const DType dtype = rewriter.dtype(x);
@@ -61,6 +77,8 @@ std::optional<ValueId> power(Rewriter& rewriter, ValueId x, double exponent) {
   // In f16 or bf16, rounding the square would cost a whole step of the result.
   if (exponent == 3 && !is_half(dtype)) return rewriter.apply(Mul, {rewriter.apply(Mul, {x, x}), x});
   if (exponent == -1) return rewriter.apply(Div, {rewriter.scalar(dtype, 1), x});
+  if (dtype == DType::F32 && exponent != 0 && std::abs(exponent) <= kMostWholeExponent && exponent == std::trunc(exponent))
+    return whole_power(rewriter, x, static_cast<int64_t>(exponent));
   if (exponent != 0.5) return std::nullopt;
   // The power is +0 at -0 and infinite at minus infinity, where the square root is -0 and NaN.
   const ValueId root = rewriter.apply(Abs, {rewriter.apply(Sqrt, {x})});
