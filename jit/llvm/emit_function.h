@@ -1,7 +1,5 @@
 #pragma once
 
-#include <llvm/IR/IRBuilder.h>
-
 #include "graph/function.h"
 #include "graph/type.h"
 #include "jit/llvm/emit_context.h"

@@ -8,7 +8,7 @@
 namespace fg::test {
 namespace {
 
-constexpr std::string_view kDense = "input x: f32[70,256]  output matmul(x, random(f32[256,200], seed=1))";
+constexpr std::string_view kDense = "input x: f32[70,256]  output matmul(x, f32[256,200] random(1))";
 
 bool pairs(const Program& program) {
   return std::ranges::any_of(program.kernels, [](const kernel::Kernel& kernel) {
@@ -19,9 +19,9 @@ bool pairs(const Program& program) {
 TEST(PairedProducts, ServeMatmulsAndConvolutionsWithConstantWeights) {
   for (const std::string_view text :
        {kDense,
-        std::string_view("input x: f32[1,9,9,192]  output conv(x, random(f32[1,1,192,128], seed=1))"),
+        std::string_view("input x: f32[1,9,9,192]  output conv(x, f32[1,1,192,128] random(1))"),
         std::string_view(
-            "input x: f32[1,19,19,32]  output conv(x, random(f32[3,3,32,256], seed=1), strides=2, pad=1)")}) {
+            "input x: f32[1,19,19,32]  output conv(x, f32[3,3,32,256] random(1), strides=2, pad=1)")}) {
     EXPECT_TRUE(pairs(program_of(text, 64))) << text;
     EXPECT_TRUE(runs_right(text)) << text;
   }
@@ -31,8 +31,8 @@ TEST(PairedProducts, NeedSeparateAdders) { EXPECT_FALSE(pairs(program_of(kDense,
 
 TEST(PairedProducts, AreNotUsedForInputsFewRowsOrResultsThatAreRounded) {
   for (const char* text : {"input x: f32[70,256]  input w: f32[256,64]  output matmul(x, w, may_pair=true)",
-                           "input x: f32[8,256]  output matmul(x, random(f32[256,192], seed=1))",
-                           "input x: f32[70,256]  output floor(matmul(x, random(f32[256,192], seed=1)))"})
+                           "input x: f32[8,256]  output matmul(x, f32[256,192] random(1))",
+                           "input x: f32[70,256]  output floor(matmul(x, f32[256,192] random(1)))"})
     EXPECT_FALSE(pairs(program_of(text, 64))) << text;
 }
 
@@ -52,7 +52,7 @@ TEST(PairedProducts, CanBeDisabledInAGraphThatHasThem) {
 
 TEST(PairedProducts, GiveTheSameBitsOnAnyNumberOfThreads) {
   const engine::CompileOptions options = options_for(64);
-  const Graph graph = parse_text("input x: f32[200,384]  output matmul(x, random(f32[384,768], seed=1))");
+  const Graph graph = parse_text("input x: f32[200,384]  output matmul(x, f32[384,768] random(1))");
   const std::vector<Tensor> inputs = seeded_inputs(graph);
   const auto run_on = [&](int threads) {
     return engine::Executable(engine::prepare(graph, options), options, threads).run(inputs);
