@@ -31,6 +31,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "passes/layout/pair_products.h"
+#include "passes/simplify/select_before_sorting.h"
 
 namespace fg::passes {
 namespace {
@@ -77,6 +78,7 @@ constexpr auto kSimplification = std::to_array<Pass>({
     {"remove-repeats", plain<eliminate_common_subexpressions>},
     {"fold-constants", plain<fold_constants>},
     {"simplify-algebra", plain<simplify_algebra>},
+    {"select-before-sorting", plain<select_before_sorting>},
     // This brings pairs of transposes together, and composing the rasters then cancels them.
     {"choose-layout", plain<choose_layout>},
     {"compose-rasters", plain<compose_rasters>},

@@ -1,6 +1,10 @@
 // Scatter, scan and sort. Each example holds for the reference and for the compiled kernel.
 #include <gmock/gmock.h>
 
+#include <array>
+#include <cmath>
+#include <limits>
+
 #include "execute.h"
 #include "graph/file.h"
 #include "graph/text.h"
@@ -80,6 +84,33 @@ TEST(Sort, IsStableAndNanIsTheLargest) {
 TEST(Sort, TakesLongLines) {
   EXPECT_TRUE(runs_right("input x: f32[2,50257]; output sort(x, axis=1, count=50, descending=true)"));
   EXPECT_TRUE(runs_right("input x: i32[3001,2]; output sort(x)"));
+}
+
+TEST(Sort, SortsOnlyAFewCandidatesForTheFirstOfALongLine) {
+  const Program program = program_of("input x: f32[50257]; output sort(x, count=5, descending=true)");
+  for (const kernel::Kernel& kernel : program.kernels) {
+    if (kernel.kind == "sort") EXPECT_LT(kernel.arguments.front().elements, 256);
+  }
+}
+
+TEST(Sort, FindsTheFirstOfALongLineAmongTiesInfinitiesAndNan) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  for (const char* order : {"false", "true"}) {
+    for (const char* dtype : {"f32", "f16", "i8"}) {
+      const Graph graph = parse_text(
+          fmt::format("input x: {}[4,1003,2]; output sort(x, axis=1, count=7, descending={})", dtype, order));
+      // Each line is one common value, with fewer others than are asked for. They lie towards its end.
+      const std::array common{std::nan(""), kInfinity, -kInfinity, 0.0};
+      const std::array rare{kInfinity, -0.0, std::nan(""), -kInfinity, 3.0};
+      std::vector<double> numbers;
+      for (int index = 0; index < 4 * 2006; ++index) {
+        const int left = 2005 - index % 2006;
+        numbers.push_back(left % 101 == 0 && left < 1000 ? rare[left / 202] : common[index / 2006]);
+      }
+      const Tensor x = Tensor::from_doubles(graph.type(graph.inputs[0].value), numbers);
+      EXPECT_TRUE(runs_right(graph, {&x, 1})) << dtype << " " << order;
+    }
+  }
 }
 
 TEST(Ordered, TakeEveryTypeOfNumber) {

@@ -1,0 +1,96 @@
+// A line is cut into groups of neighbours, and each group is represented by its element that sorts first. The
+// first k elements of the line lie in the first k groups, since each of those has an element that precedes all
+// elements of the later ones. For the 2 largest, in groups of 3:
+//
+//     line         4 1 2 | 0 3 3 | 9 0 8 | 1 2 1
+//     maxima         4       3       9       2         so groups 0 and 2 are kept
+//     candidates   4 1 2           9 0 8               and the first two are 9 and 8
+//
+// Groups of √(n / k) leave two sorts of √(n · k) elements, which are shortened in the same way.
+#include "passes/simplify/select_before_sorting.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "passes/rewrite.h"
+
+namespace fg::passes {
+namespace {
+
+using enum Function;
+
+/// Smaller groups, or shorter lines, save less than the further kernels cost.
+constexpr int64_t kLeastGroup = 4;
+constexpr int64_t kLeastLength = 256;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+/// The size of a group, or 0 if the line is best sorted whole.
+int64_t group_size(int64_t length, int64_t count) {
+  if (length < kLeastLength || count == 0) return 0;
+  const auto size = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(count)))));
+  return size >= kLeastGroup ? size : 0;
+}
+
+/// A value that nothing sorts after. The conversion to an integer saturates.
+ValueId last_value(Builder& builder, DType dtype, bool descending) {
+  return builder.scalar(dtype, descending ? -kInfinity : is_float(dtype) ? kNan : kInfinity);
+}
+
+/// The element that sorts first along axis 2.
+ValueId first_of_groups(Builder& builder, ValueId groups, bool descending) {
+  const DType dtype = builder.dtype(groups);
+  const auto reduce = [&](Reducer reducer, ValueId x) { return builder.add(Reduce{reducer, {2}}, {x}); };
+  if (descending || !is_float(dtype)) return reduce(descending ? Reducer::Max : Reducer::Min, groups);
+  // NaN sorts last, so it represents only a group that has nothing else.
+  const ValueId is_nan = builder.apply(IsNan, {groups});
+  const ValueId least = reduce(Reducer::Min, builder.apply(Select, {is_nan, builder.scalar(dtype, kInfinity), groups}));
+  const ValueId all_nan = builder.cast(reduce(Reducer::Min, builder.cast(is_nan, DType::I32)), DType::Bool);
+  return builder.apply(Select, {all_nan, builder.scalar(dtype, kNan), least});
+}
+
+/// The positions of the first `count` elements along axis 1 of `[outer, length, inner]`.
+ValueId first_positions(Builder& builder, ValueId x, int64_t count, bool descending) {
+  const Shape shape = builder.shape(x);
+  const auto [outer, length, inner] = std::tuple(shape[0], shape[1], shape[2]);
+  const int64_t size = group_size(length, count);
+  if (size == 0) return builder.add(Sort{1, count, descending}, {x});
+
+  const int64_t groups = divide_up(length, size);
+  x = builder.pad(x, {0, 0, 0}, {0, groups * size - length, 0}, last_value(builder, builder.dtype(x), descending));
+  x = builder.reshape(x, {outer, groups, size, inner});
+  const ValueId firsts = builder.reshape(first_of_groups(builder, x, descending), {outer, groups, inner});
+  ValueId kept = first_positions(builder, firsts, count, descending);
+  // The candidates keep their order in the line, which decides ties.
+  kept = builder.add(Gather{1}, {kept, builder.add(Sort{1, count}, {kept})});
+  kept = builder.reshape(kept, {outer, count, 1, inner});
+
+  std::vector<double> steps(size);
+  std::iota(steps.begin(), steps.end(), 0);
+  const ValueId within = builder.constant(Tensor::from_doubles({DType::I64, {size, 1}}, steps));
+  const ValueId starts = builder.apply(Mul, {kept, builder.scalar(DType::I64, static_cast<double>(size))});
+  const Shape flat{outer, count * size, inner};
+  const ValueId positions = builder.reshape(builder.apply(Add, {starts, within}), flat);
+  const ValueId candidates = builder.reshape(builder.add(Gather{1}, {x, kept}), flat);
+  return builder.add(Gather{1}, {positions, first_positions(builder, candidates, count, descending)});
+}
+
+std::optional<ValueId> shorten_sort(Rewriter& rewriter, const Command& command) {
+  const auto* sort = command.as<Sort>();
+  if (sort == nullptr) return std::nullopt;
+  const Shape shape = rewriter.shape(command.inputs[0]);
+  if (group_size(shape[sort->axis], sort->count) == 0 || element_count(shape) == 0) return std::nullopt;
+  const std::span<const int64_t> sizes = shape;
+  const ValueId lines = rewriter.reshape(command.inputs[0], {element_count(sizes.first(sort->axis)), shape[sort->axis],
+                                                            element_count(sizes.subspan(sort->axis + 1))});
+  return rewriter.reshape(first_positions(rewriter, lines, sort->count, sort->descending), rewriter.shape(command.output()));
+}
+
+}  // namespace
+
+Graph select_before_sorting(Graph graph) { return rewrite(std::move(graph), shorten_sort); }
+
+}  // namespace fg::passes
