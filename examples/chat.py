@@ -48,7 +48,9 @@ def main() -> None:
     streamer = transformers.TextStreamer(tokenizer)
     for _ in range(arguments.tokens):
         length += len(fresh)
-        (logits,) = stream.run({"input_ids": np.array([fresh]), "attention_mask": np.ones((1, length), np.int64)})
+        (logits,) = stream.run(
+            {"input_ids": np.array([fresh]), "attention_mask": np.ones((1, length), np.int64)}
+        )
         fresh = [int(logits[0, -1].argmax())]
         if fresh == [tokenizer.eos_token_id]:
             break

@@ -75,7 +75,9 @@ def test_check_reports_what_narrowing_cost_and_still_tells_models_apart(tied):
     assert report
     assert "are 1.1% of the output" in str(report).split(tied.name)[-1]
 
-    other = save(tied.with_name("other.onnx"), TIED, table=TABLE, hidden=HIDDEN[::-1].copy(), head=TABLE.T.copy())
+    other = save(
+        tied.with_name("other.onnx"), TIED, table=TABLE, hidden=HIDDEN[::-1].copy(), head=TABLE.T.copy()
+    )
     assert "FAILED" in str(fuse_graph.check(path, against=other, inputs={"ids": IDS}))
 
 

@@ -138,7 +138,9 @@ def minilm_fused(path: Path) -> None:
 
 def minilm_fused_in_8_bits(path: Path) -> None:
     minilm_fused(path)
-    quantize_dynamic(onnx.load(path), path, per_channel=True, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+    quantize_dynamic(
+        onnx.load(path), path, per_channel=True, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT}
+    )
 
 
 def minilm_in_4_bits(path: Path) -> None:
