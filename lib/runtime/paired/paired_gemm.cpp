@@ -12,12 +12,12 @@
 // padding cannot change a result.
 #include "runtime/paired/paired_gemm.h"
 
-#include <map>
-#include <mutex>
+#include <algorithm>
 
 #include "runtime/microkernels.h"
 #include "runtime/paired/pairing.h"
 #include "runtime/paired/panel_product.h"
+#include "runtime/paired/balance_cache.h"
 
 namespace fg::runtime {
 namespace {
@@ -71,8 +71,9 @@ class PairedGemm : public GemmEntry {
     const GemmLoop& panels = shape_.panels;
     int64_t rows = 1;
     for (size_t loop = kLiveRows; loop < extents_.size(); ++loop) rows *= std::max<int64_t>(live[loop], 0);
-    const paired::Balance* balance = shape_.pairs && rows >= kLeastPairedRows ? balance_of(b) : nullptr;
-    if (balance == nullptr) return multiply_directly(a, b, c, live);
+    if (!shape_.pairs || rows < kLeastPairedRows) return multiply_directly(a, b, c, live);
+    const std::optional<paired::Balance>& balance = balances_.balance_of(b, slices_, panels);
+    if (!balance) return multiply_directly(a, b, c, live);
 
     thread_local Workspace workspace;
     const size_t chunks = divide_up(std::ssize(slices_), paired::kChunkSlices);
@@ -127,27 +128,12 @@ class PairedGemm : public GemmEntry {
                   reinterpret_cast<std::byte*>(c), live);
   }
 
-  /// The tiles of a layer, and all layers of one shape, share this GEMM. It measures the weights of each when
-  /// it first meets them, so files hold nothing for paired products and the weights stay as they are.
-  const paired::Balance* balance_of(const float* b) const {
-    std::unique_lock lock(mutex_);
-    auto known = balances_.find(b);
-    if (known == balances_.end()) {
-      lock.unlock();
-      std::optional<paired::Balance> balance = balance_weights(b, slices_, shape_.panels);
-      lock.lock();
-      known = balances_.try_emplace(b, std::move(balance)).first;
-    }
-    return known->second ? &*known->second : nullptr;
-  }
-
   GemmShape shape_;
   std::shared_ptr<const GemmEntry> direct_;
   /// The trip counts of the live loops when all of them are live.
   std::vector<int64_t> extents_;
   std::vector<paired::Slice> slices_;
-  mutable std::mutex mutex_;
-  mutable std::map<const float*, std::optional<paired::Balance>> balances_;
+  mutable paired::BalanceCache balances_;
 };
 
 }  // namespace
