@@ -97,8 +97,10 @@ def test_weights_that_the_form_cannot_hold_stay_as_they_are(tmp_path, weights):
 
 def test_weights_inside_a_branch_and_behind_a_transpose_are_narrowed(tmp_path):
     graph = """(float[2, 256] x, bool flag) => (float[2, 256] y) {
-        y = If<then_branch = a () => (float[2, 256] p) { g = Gemm<transB = 1>(x, w) p = Relu(g) },
-               else_branch = b () => (float[2, 256] q) { t = Transpose(w) m = MatMul(x, t) q = Relu(m) }>(flag) }"""
+        y = If<
+            then_branch = a () => (float[2, 256] p) { g = Gemm<transB = 1>(x, w) p = Relu(g) },
+            else_branch = b () => (float[2, 256] q) { t = Transpose(w) m = MatMul(x, t) q = Relu(m) }
+        >(flag) }"""
     model = fuse_graph.load(save(tmp_path / "model.onnx", graph, w=HIDDEN), weights="int4")
     first, second = (model.run({"x": TABLE[:2], "flag": np.array(flag)})[0] for flag in (True, False))
     assert 0.03 < distance(first, np.maximum(TABLE[:2] @ HIDDEN.T, 0)) < 0.1

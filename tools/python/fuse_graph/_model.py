@@ -83,7 +83,7 @@ class Model(Runner):
         self.inputs = [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.inputs()]
 
     def stream(self, carry: Mapping[str, str] | None = None) -> Stream:
-        """Returns a handle whose `run` keeps some outputs as the next run's inputs, as a decoder's cache needs.
+        """Returns a handle whose `run` keeps some outputs as the next run's inputs, such as a cache.
 
         A carried input starts as zeros, and is empty on any axis whose size is not known. Giving it in a run
         replaces the stream's own. An empty output leaves its input as it was.
