@@ -15,6 +15,7 @@
 #include "passes/layout/choose_layout.h"
 #include "passes/layout/compose_rasters.h"
 #include "passes/layout/pack_weights.h"
+#include "passes/layout/pair_products.h"
 #include "passes/layout/share_panels.h"
 #include "passes/layout/sink_broadcasts.h"
 #include "passes/layout/winograd.h"
@@ -26,12 +27,11 @@
 #include "passes/simplify/cse.h"
 #include "passes/simplify/fold_constants.h"
 #include "passes/simplify/fold_scales.h"
+#include "passes/simplify/select_before_sorting.h"
 #include "passes/simplify/simplify_algebra.h"
 #include "passes/simplify/use_reciprocals.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "passes/layout/pair_products.h"
-#include "passes/simplify/select_before_sorting.h"
 
 namespace fg::passes {
 namespace {

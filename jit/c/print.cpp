@@ -285,13 +285,15 @@ class Printer {
   }
 
   void print_panels(const kernel::Gemm& gemm, int64_t first, int64_t panels, int64_t width) {
-    const auto& [dtype, rows, depth, columns, batches, repeats, resumes, open_loops] = gemm.shape;
+    const auto& [dtype, rows, depth, columns, batches, repeats, resumes, open_loops, packed_panels,
+                 may_pair] = gemm.shape;
     const int64_t word = kernel::word_elements(dtype);
     const DType sum = gemm.c.buffer.dtype;
     const size_t outside = depth_;
     Indices at{index_text(gemm.a.index), index_text(Affine(first * word).add(gemm.b.index)),
                index_text(Affine(first).add(gemm.c.index))};
     open("");
+    if (packed_panels.extent > 1) enter(at, "packed_panel", packed_panels);
     enter(at, "panel", {panels, 0, width * word, width});
     for (size_t index = 0; index < repeats.size(); ++index)
       enter_live(at, fmt::format("repeat{}", index), gemm, runtime::kLiveRepeats + index);

@@ -5,9 +5,9 @@
 
 #include <cmath>
 
+#include "jit/llvm/library_math.h"
 #include "jit/llvm/vector_math.h"
 #include "support/error.h"
-#include "jit/llvm/library_math.h"
 
 namespace fg::jit {
 namespace {
@@ -111,13 +111,17 @@ Value* float_extreme(IRBuilderBase& builder, Value* takes_b, Value* a, Value* b)
 /// A power that is a whole number must be exact, since a cast may truncate it. libmvec's is not, so a float's
 /// is rounded from float64, and float64 stays with libm.
 Value* emit_power(IRBuilderBase& builder, Value* base, Value* exponent, int64_t vector_bytes) {
-  if (base->getType()->getScalarType()->isDoubleTy()) return call_for_each_lane(builder, "pow", {base, exponent});
+  if (base->getType()->getScalarType()->isDoubleTy())
+    return call_for_each_lane(builder, "pow", {base, exponent});
   llvm::Type* doubles = shaped_like(base, builder.getDoubleTy());
-  Value* power = call_for_vectors(builder, "pow", {builder.CreateFPExt(base, doubles), builder.CreateFPExt(exponent, doubles)}, vector_bytes);
+  Value* power = call_for_vectors(
+      builder, "pow", {builder.CreateFPExt(base, doubles), builder.CreateFPExt(exponent, doubles)},
+      vector_bytes);
   return builder.CreateFPTrunc(power, base->getType());
 }
 
-Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands, int64_t vector_bytes) {
+Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands,
+                           int64_t vector_bytes) {
   Value* x = operands[0];
   if (x->getType()->getScalarType()->isFloatTy()) {
     switch (function) {
@@ -131,13 +135,15 @@ Value* emit_transcendental(IRBuilderBase& builder, Function function, llvm::Arra
       default: break;
     }
   }
-  if (function != Function::Sigmoid) return call_for_vectors(builder, info(function).name, operands, vector_bytes);
+  if (function != Function::Sigmoid)
+    return call_for_vectors(builder, info(function).name, operands, vector_bytes);
   Value* one = float_like(x, 1);
   Value* exp = call_for_vectors(builder, "exp", {builder.CreateFNeg(x)}, vector_bytes);
   return builder.CreateFDiv(one, builder.CreateFAdd(one, exp));
 }
 
-Value* emit_float(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands, int64_t vector_bytes) {
+Value* emit_float(IRBuilderBase& builder, Function function, llvm::ArrayRef<Value*> operands,
+                  int64_t vector_bytes) {
   Value* a = operands.front();
   Value* b = operands.back();
   switch (function) {

@@ -15,7 +15,8 @@ Library::Library() {
   throw_if_failed(LLVMOrcCreateLLJIT(&jit, nullptr));
   jit_.reset(jit, LLVMOrcDisposeLLJIT);
   LLVMOrcDefinitionGeneratorRef vector_math = nullptr;
-  throw_if_failed(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&vector_math, "libmvec.so.1", LLVMOrcLLJITGetGlobalPrefix(jit), nullptr, nullptr));
+  throw_if_failed(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(
+      &vector_math, "libmvec.so.1", LLVMOrcLLJITGetGlobalPrefix(jit), nullptr, nullptr));
   LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), vector_math);
 }
 

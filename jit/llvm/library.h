@@ -7,7 +7,8 @@ struct LLVMOrcOpaqueLLJIT;
 
 namespace fg::jit {
 
-/// Object files, linked into this process by ORC. They may call libmvec, and what the process has loaded, such as libm. Their code lives as long as any copy of the library.
+/// Object files, linked into this process by ORC. They may call libmvec, and what the process has loaded,
+/// such as libm. Their code lives as long as any copy of the library.
 class Library {
  public:
   Library();

@@ -15,8 +15,10 @@ using llvm::Value;
 Value* call(llvm::IRBuilderBase& builder, std::string name, llvm::ArrayRef<Value*> operands) {
   llvm::Type* type = operands[0]->getType();
   if (type->getScalarType()->isFloatTy()) name += 'f';
-  auto* signature = llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(operands.size(), type), false);
-  return builder.CreateCall(builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, signature), operands);
+  auto* signature =
+      llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(operands.size(), type), false);
+  return builder.CreateCall(builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, signature),
+                            operands);
 }
 
 }  // namespace
@@ -43,16 +45,19 @@ Value* call_for_vectors(llvm::IRBuilderBase& builder, std::string_view name, llv
   llvm::SmallVector<Value*> pieces;
   for (unsigned first = 0; first < width; first += lanes) {
     llvm::SmallVector<int> taken;
-    for (unsigned lane = first; lane < first + lanes; ++lane) taken.push_back(static_cast<int>(std::min(lane, width - 1)));
+    for (unsigned lane = first; lane < first + lanes; ++lane)
+      taken.push_back(static_cast<int>(std::min(lane, width - 1)));
     llvm::SmallVector<Value*> arguments;
     // The lanes that a masked load leaves out are poison, which must not reach the library's branches.
     for (Value* operand : operands)
-      arguments.push_back(builder.CreateShuffleVector(builder.CreateFreeze(spread(builder, operand, 1)), taken));
+      arguments.push_back(
+          builder.CreateShuffleVector(builder.CreateFreeze(spread(builder, operand, 1)), taken));
     pieces.push_back(call(builder, symbol, arguments));
   }
   if (width_of(operands[0]) == 0) return builder.CreateExtractElement(pieces.front(), uint64_t{0});
-  return builder.CreateShuffleVector(pieces.size() > 1 ? llvm::concatenateVectors(builder, pieces) : pieces.front(),
-                                     llvm::createSequentialMask(0, width, 0));
+  return builder.CreateShuffleVector(
+      pieces.size() > 1 ? llvm::concatenateVectors(builder, pieces) : pieces.front(),
+      llvm::createSequentialMask(0, width, 0));
 }
 
 }  // namespace fg::jit

@@ -22,8 +22,8 @@
 #include "runtime/executable_memory.h"
 #include "runtime/gemm_blocking.h"
 #include "runtime/microkernels.h"
-#include "runtime/widened_gemm.h"
 #include "runtime/paired/paired_gemm.h"
+#include "runtime/widened_gemm.h"
 
 namespace fg::runtime {
 namespace {

@@ -1,6 +1,6 @@
 // A line is cut into groups of neighbours, and each group is represented by its element that sorts first. The
-// first k elements of the line lie in the first k groups, since each of those has an element that precedes all
-// elements of the later ones. For the 2 largest, in groups of 3:
+// first k elements of the line lie in the first k groups, since each of those has an element that precedes
+// all elements of the later ones. For the 2 largest, in groups of 3:
 //
 //     line         4 1 2 | 0 3 3 | 9 0 8 | 1 2 1
 //     maxima         4       3       9       2         so groups 0 and 2 are kept
@@ -30,8 +30,8 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// The size of a group, or 0 if the line is best sorted whole.
 int64_t group_size(int64_t length, int64_t count) {
   if (length < kLeastLength || count == 0) return 0;
-  const auto size = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(count)))));
+  const auto size = static_cast<int64_t>(std::bit_floor(
+      static_cast<uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(count)))));
   return size >= kLeastGroup ? size : 0;
 }
 
@@ -47,7 +47,8 @@ ValueId first_of_groups(Builder& builder, ValueId groups, bool descending) {
   if (descending || !is_float(dtype)) return reduce(descending ? Reducer::Max : Reducer::Min, groups);
   // NaN sorts last, so it represents only a group that has nothing else.
   const ValueId is_nan = builder.apply(IsNan, {groups});
-  const ValueId least = reduce(Reducer::Min, builder.apply(Select, {is_nan, builder.scalar(dtype, kInfinity), groups}));
+  const ValueId least =
+      reduce(Reducer::Min, builder.apply(Select, {is_nan, builder.scalar(dtype, kInfinity), groups}));
   const ValueId all_nan = builder.cast(reduce(Reducer::Min, builder.cast(is_nan, DType::I32)), DType::Bool);
   return builder.apply(Select, {all_nan, builder.scalar(dtype, kNan), least});
 }
@@ -60,7 +61,8 @@ ValueId first_positions(Builder& builder, ValueId x, int64_t count, bool descend
   if (size == 0) return builder.add(Sort{1, count, descending}, {x});
 
   const int64_t groups = divide_up(length, size);
-  x = builder.pad(x, {0, 0, 0}, {0, groups * size - length, 0}, last_value(builder, builder.dtype(x), descending));
+  x = builder.pad(x, {0, 0, 0}, {0, groups * size - length, 0},
+                  last_value(builder, builder.dtype(x), descending));
   x = builder.reshape(x, {outer, groups, size, inner});
   const ValueId firsts = builder.reshape(first_of_groups(builder, x, descending), {outer, groups, inner});
   ValueId kept = first_positions(builder, firsts, count, descending);
@@ -84,9 +86,11 @@ std::optional<ValueId> shorten_sort(Rewriter& rewriter, const Command& command) 
   const Shape shape = rewriter.shape(command.inputs[0]);
   if (group_size(shape[sort->axis], sort->count) == 0 || element_count(shape) == 0) return std::nullopt;
   const std::span<const int64_t> sizes = shape;
-  const ValueId lines = rewriter.reshape(command.inputs[0], {element_count(sizes.first(sort->axis)), shape[sort->axis],
-                                                            element_count(sizes.subspan(sort->axis + 1))});
-  return rewriter.reshape(first_positions(rewriter, lines, sort->count, sort->descending), rewriter.shape(command.output()));
+  const ValueId lines =
+      rewriter.reshape(command.inputs[0], {element_count(sizes.first(sort->axis)), shape[sort->axis],
+                                           element_count(sizes.subspan(sort->axis + 1))});
+  return rewriter.reshape(first_positions(rewriter, lines, sort->count, sort->descending),
+                          rewriter.shape(command.output()));
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 #include "passes/simplify/simplify_algebra.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
-#include <bit>
 
 #include "passes/rewrite.h"
 #include "passes/simplify/tighten_window.h"
@@ -77,7 +77,8 @@ std::optional<ValueId> power(Rewriter& rewriter, ValueId x, double exponent) {
   // In f16 or bf16, rounding the square would cost a whole step of the result.
   if (exponent == 3 && !is_half(dtype)) return rewriter.apply(Mul, {rewriter.apply(Mul, {x, x}), x});
   if (exponent == -1) return rewriter.apply(Div, {rewriter.scalar(dtype, 1), x});
-  if (dtype == DType::F32 && exponent != 0 && std::abs(exponent) <= kMostWholeExponent && exponent == std::trunc(exponent))
+  if (dtype == DType::F32 && exponent != 0 && std::abs(exponent) <= kMostWholeExponent &&
+      exponent == std::trunc(exponent))
     return whole_power(rewriter, x, static_cast<int64_t>(exponent));
   if (exponent != 0.5) return std::nullopt;
   // The power is +0 at -0 and infinite at minus infinity, where the square root is -0 and NaN.

@@ -11,7 +11,8 @@ engine::CompileOptions options_for(int64_t vector_bytes) {
   return {.target = {.vector_bytes = vector_bytes,
                      .l2_bytes = is_wide ? 1 << 20 : 512 << 10,
                      .has_int8_dot = is_wide,
-                     .has_bf16_dot = is_wide, .has_separate_adders = is_wide}};
+                     .has_bf16_dot = is_wide,
+                     .has_separate_adders = is_wide}};
 }
 
 Program program_of(std::string_view text, int64_t vector_bytes) {

@@ -18,8 +18,7 @@ bool pairs(const Program& program) {
 
 TEST(PairedProducts, ServeMatmulsAndConvolutionsWithConstantWeights) {
   for (const std::string_view text :
-       {kDense,
-        std::string_view("input x: f32[1,9,9,192]  output conv(x, f32[1,1,192,128] random(1))"),
+       {kDense, std::string_view("input x: f32[1,9,9,192]  output conv(x, f32[1,1,192,128] random(1))"),
         std::string_view(
             "input x: f32[1,19,19,32]  output conv(x, f32[3,3,32,256] random(1), strides=2, pad=1)")}) {
     EXPECT_TRUE(pairs(program_of(text, 64))) << text;

@@ -158,9 +158,10 @@ TEST_F(PairedProducts, GiveExactZerosForRowsAndColumnsOfZeros) {
 
 TEST_F(PairedProducts, LeaveOnlyTheRowsWithUnusualValuesToTheDirectSum) {
   for (const float unusual : {1e6F, 3e37F, kInfinity, -kInfinity, std::nanf("")}) {
-    expect_accurate({[=](int64_t row, int64_t step, float x) { return row % 10 < 2 && step == row ? unusual : x; },
-                     as_drawn},
-                    29);
+    expect_accurate(
+        {[=](int64_t row, int64_t step, float x) { return row % 10 < 2 && step == row ? unusual : x; },
+         as_drawn},
+        29);
   }
   expect_accurate({[](int64_t row, int64_t, float x) { return row == 5 ? x * 1e-30F : x; }, as_drawn}, 36);
 }

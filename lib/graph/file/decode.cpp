@@ -208,7 +208,8 @@ class Decoder {
   }
 
   Conv conv(const schema::Conv& table, const Shape& weights) {
-    return {window(table.window(), window_size_of(weights)), table.groups(), table.widens(), table.may_pair()};
+    return {window(table.window(), window_size_of(weights)), table.groups(), table.widens(),
+            table.may_pair()};
   }
 
   Pool pool(const schema::Pool& table) {

@@ -174,7 +174,8 @@ class Encoder {
   }
 
   Offset<schema::Matmul> op(const Matmul& op) {
-    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens, op.may_quantize, op.may_pair);
+    return schema::CreateMatmul(builder_, op.transpose_a, op.transpose_b, op.widens, op.may_quantize,
+                                op.may_pair);
   }
 
   Offset<schema::Conv> op(const Conv& op) {

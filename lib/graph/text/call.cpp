@@ -134,7 +134,8 @@ ValueId measure(Builder& builder, Call& call) {
 
 ValueId matmul(Builder& builder, Call& call) {
   return builder.add(Matmul{call.attributes.flag("transpose_a"), call.attributes.flag("transpose_b"),
-                            call.attributes.flag("widens"), call.attributes.flag("may_quantize"), call.attributes.flag("may_pair")},
+                            call.attributes.flag("widens"), call.attributes.flag("may_quantize"),
+                            call.attributes.flag("may_pair")},
                      call.operands);
 }
 
@@ -150,9 +151,9 @@ Window take_window(Attributes& attributes, Shape size) {
 ValueId conv(Builder& builder, Call& call) {
   expect_operands(call, 2);
   Window window = take_window(call.attributes, window_size_of(builder.shape(call.operands[1])));
-  return builder.add(
-      Conv{std::move(window), call.attributes.number("groups", 1), call.attributes.flag("widens"), call.attributes.flag("may_pair")},
-      call.operands);
+  return builder.add(Conv{std::move(window), call.attributes.number("groups", 1),
+                          call.attributes.flag("widens"), call.attributes.flag("may_pair")},
+                     call.operands);
 }
 
 ValueId pool(Builder& builder, Call& call, Reducer reducer) {

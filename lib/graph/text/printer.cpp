@@ -207,12 +207,13 @@ class Printer {
 
   void print_op(const Matmul& op, const Command& command) {
     print_call(command, flag("transpose_a", op.transpose_a) + flag("transpose_b", op.transpose_b) +
-                            flag("widens", op.widens) + flag("may_quantize", op.may_quantize) + flag("may_pair", op.may_pair));
+                            flag("widens", op.widens) + flag("may_quantize", op.may_quantize) +
+                            flag("may_pair", op.may_pair));
   }
 
   void print_op(const Conv& op, const Command& command) {
-    print_call(command,
-               window_attributes(op.window) + attribute("groups", op.groups, 1) + flag("widens", op.widens) + flag("may_pair", op.may_pair));
+    print_call(command, window_attributes(op.window) + attribute("groups", op.groups, 1) +
+                            flag("widens", op.widens) + flag("may_pair", op.may_pair));
   }
 
   void print_op(const Pool& op, const Command& command) {

@@ -50,8 +50,8 @@ Accumulation::Method method_for(const Dataflow& flow, const Terms& terms) {
 }
 
 NodeId accumulate_at_once(DataflowBuilder& builder, Terms terms, const TensorType& type) {
-  const Accumulation accumulation{
-      terms.reducer, terms.extents, method_for(builder.flow, terms), {}, terms.of_bytes, terms.may_pair};
+  const Accumulation accumulation{terms.reducer,  terms.extents, method_for(builder.flow, terms), {},
+                                  terms.of_bytes, terms.may_pair};
   return builder.accumulate(accumulation, std::move(terms.operands), type);
 }
 

@@ -175,7 +175,8 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
                               factors,
                               !is_dots && !streams && !of_bytes,
                               of_bytes,
-                              reads_cache, matmul.may_pair},
+                              reads_cache,
+                              matmul.may_pair},
                              type, target);
 }
 
@@ -192,7 +193,8 @@ NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, Node
   split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
 
   const bool is_depthwise = conv.groups > 1 && group_inputs == 1;
-  const Terms terms{.extents = extents, .operands = {pixels, filter}, .on_gemm = !is_depthwise, .may_pair = conv.may_pair};
+  const Terms terms{
+      .extents = extents, .operands = {pixels, filter}, .on_gemm = !is_depthwise, .may_pair = conv.may_pair};
   // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
   const TensorType result{type.dtype, conv.groups > 1 && !is_depthwise ? pixels.view.shape : type.shape};
   const NodeId sums = accumulate_products(builder, terms, result, target);

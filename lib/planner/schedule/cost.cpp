@@ -92,7 +92,9 @@ double bytes_of_b(const GemmShape& shape) {
 }
 
 /// How often a stage multiplies its rows by a B.
-double passes_of(const Gemm& gemm) { return points(gemm.loops) * static_cast<double>(gemm.shape.panels.extent); }
+double passes_of(const Gemm& gemm) {
+  return points(gemm.loops) * static_cast<double>(gemm.shape.panels.extent);
+}
 
 /// Whether B is a panel of packed weights, or a part of one that is not reused from the nearest cache,
 /// because it is too large or there is only one row.

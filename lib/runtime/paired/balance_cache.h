@@ -7,8 +7,8 @@
 
 namespace fg::runtime::paired {
 
-/// The balances of the weights that one GEMM has met. The tiles of a layer, and all layers of one shape, share
-/// a GEMM. Their weights are measured on first use, so files hold nothing for paired products.
+/// The balances of the weights that one GEMM has met. The tiles of a layer, and all layers of one shape,
+/// share a GEMM. Their weights are measured on first use, so files hold nothing for paired products.
 ///
 /// It takes no lock, so that the child of a fork can use it.
 class BalanceCache {

@@ -15,9 +15,9 @@
 #include <algorithm>
 
 #include "runtime/microkernels.h"
+#include "runtime/paired/balance_cache.h"
 #include "runtime/paired/pairing.h"
 #include "runtime/paired/panel_product.h"
-#include "runtime/paired/balance_cache.h"
 
 namespace fg::runtime {
 namespace {
@@ -104,7 +104,8 @@ class PairedGemm : public GemmEntry {
     workspace.direct.clear();
     for_each_repeat(shape_.repeats, live + kLiveRepeats, [&](int64_t in_a, int64_t in_c) {
       bool follows_direct = false;
-      for (int64_t index = 0; index < live[kLiveRows]; ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
+      for (int64_t index = 0; index < live[kLiveRows];
+           ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
         const std::optional<paired::Row> row = copy_row(a + in_a, c + in_c, slices_, balance, copies);
         if (row) {
           workspace.rows.push_back(*row);

@@ -54,7 +54,8 @@ FG_AVX512 void copy_chunk(Chunk& chunk, const float* b, std::span<const Slice> s
       for (int64_t vector = 0; vector < kPanelVectors; ++vector) {
         const __m512 weights = _mm512_loadu_ps(from + vector * kLanes) * factors[vector] * factor;
         (*to)[vector] = weights;
-        if (ends_pair) corrections[vector] = _mm512_fmadd_ps(to[-kThird][vector], weights, corrections[vector]);
+        if (ends_pair)
+          corrections[vector] = _mm512_fmadd_ps(to[-kThird][vector], weights, corrections[vector]);
       }
     }
   }
@@ -136,7 +137,8 @@ FG_AVX512 void multiply_block(Chunk& chunk, const RowChunk* a, const Row* rows) 
 
 constexpr std::array kBlocks{multiply_block<1>, multiply_block<2>, multiply_block<3>, multiply_block<4>};
 
-FG_AVX512 std::optional<float> unit_scale(const float* a, std::span<const Slice> slices, const Balance& balance) {
+FG_AVX512 std::optional<float> unit_scale(const float* a, std::span<const Slice> slices,
+                                          const Balance& balance) {
   __m512 magnitudes{};
   __m512 squares{};
   for (int64_t slice = 0; slice < std::ssize(slices); ++slice) {
@@ -153,8 +155,8 @@ FG_AVX512 std::optional<float> unit_scale(const float* a, std::span<const Slice>
 }
 
 /// Returns the row's correction.
-FG_AVX512 float copy_scaled(const float* a, std::span<const Slice> slices, const Balance& balance, float factor,
-                            Copies copies) {
+FG_AVX512 float copy_scaled(const float* a, std::span<const Slice> slices, const Balance& balance,
+                            float factor, Copies copies) {
   __m512 correction{};
   RowChunk* to = copies.first;
   for (int64_t first = 0; first < std::ssize(slices); first += kChunkSlices, to += copies.pitch) {
