@@ -8,7 +8,7 @@
 namespace fg::test {
 namespace {
 
-constexpr std::string_view kDense = "input x: f32[70,256]  output matmul(x, f32[256,200] random(1))";
+constexpr std::string_view kDense = "input x: f32[130,384]  output matmul(x, f32[384,520] random(1))";
 
 bool pairs(const Program& program) {
   return std::ranges::any_of(program.kernels, [](const kernel::Kernel& kernel) {
@@ -18,9 +18,9 @@ bool pairs(const Program& program) {
 
 TEST(PairedProducts, ServeMatmulsAndConvolutionsWithConstantWeights) {
   for (const std::string_view text :
-       {kDense, std::string_view("input x: f32[1,9,9,192]  output conv(x, f32[1,1,192,128] random(1))"),
+       {kDense, std::string_view("input x: f32[1,13,13,192]  output conv(x, f32[1,1,192,384] random(1))"),
         std::string_view(
-            "input x: f32[1,19,19,32]  output conv(x, f32[3,3,32,256] random(1), strides=2, pad=1)")}) {
+            "input x: f32[1,27,27,32]  output conv(x, f32[3,3,32,384] random(1), strides=2, pad=1)")}) {
     EXPECT_TRUE(pairs(program_of(text, 64))) << text;
     EXPECT_TRUE(runs_right(text)) << text;
   }
@@ -29,9 +29,9 @@ TEST(PairedProducts, ServeMatmulsAndConvolutionsWithConstantWeights) {
 TEST(PairedProducts, NeedSeparateAdders) { EXPECT_FALSE(pairs(program_of(kDense, 32))); }
 
 TEST(PairedProducts, AreNotUsedForInputsFewRowsOrResultsThatAreRounded) {
-  for (const char* text : {"input x: f32[70,256]  input w: f32[256,64]  output matmul(x, w, may_pair=true)",
-                           "input x: f32[8,256]  output matmul(x, f32[256,192] random(1))",
-                           "input x: f32[70,256]  output floor(matmul(x, f32[256,192] random(1)))"})
+  for (const char* text : {"input x: f32[130,384]  input w: f32[384,64]  output matmul(x, w, may_pair=true)",
+                           "input x: f32[8,384]  output matmul(x, f32[384,520] random(1))",
+                           "input x: f32[130,384]  output floor(matmul(x, f32[384,520] random(1)))"})
     EXPECT_FALSE(pairs(program_of(text, 64))) << text;
 }
 

@@ -26,7 +26,7 @@ float as_drawn(int64_t /*row*/, int64_t /*column*/, float normal) { return norma
 
 /// A product whose B is two packed panels, and whose entries are made from normally distributed numbers.
 struct Product {
-  Product(const Entry& of_a, const Entry& of_b, int64_t rows = 37, int64_t depth = 208)
+  Product(const Entry& of_a, const Entry& of_b, int64_t rows = 53, int64_t depth = 208)
       : shape{.rows = {rows, depth, 0, kColumns},
               .depth = {depth, 1, kPanel, 0},
               .columns = kPanel,
@@ -113,33 +113,33 @@ float wild_scale(int64_t index) { return std::ldexp(1.0F, static_cast<int>(index
 
 TEST_F(PairedProducts, AreAccurateAtEveryRemainderOfRowsAndDepth) {
   for (int64_t more = 0; more <= 6; ++more)
-    expect_accurate({as_drawn, as_drawn, 32 + more, 96 + 16 * more}, 32 + more);
+    expect_accurate({as_drawn, as_drawn, 48 + more, 96 + 16 * more}, 48 + more);
 }
 
 TEST_F(PairedProducts, SumOverTheTapsOfAWindow) {
   Product product(as_drawn, as_drawn, 80, 160);
-  product.shape.rows = {17, 32, 0, kColumns};
-  product.shape.repeats = {{2, 2000, 0, 17 * kColumns}};
+  product.shape.rows = {25, 32, 0, kColumns};
+  product.shape.repeats = {{2, 2000, 0, 25 * kColumns}};
   product.shape.depth.extent = 32;
   product.shape.batches = {{5, 96, 32 * kPanel, 0}};
-  expect_accurate(product, 34);
+  expect_accurate(product, 50);
 }
 
 TEST_F(PairedProducts, AreAccurateWhenAllTermsArePositive) {
   const auto positive = [](int64_t, int64_t, float x) { return 3 + std::abs(x); };
-  expect_accurate({positive, positive}, 37);
+  expect_accurate({positive, positive}, 53);
 }
 
 TEST_F(PairedProducts, AreAccurateOnRowsAndColumnsOfVeryDifferentScales) {
   expect_accurate({[](int64_t row, int64_t, float x) { return x * wild_scale(row); },
                    [](int64_t, int64_t column, float x) { return x * wild_scale(column); }},
-                  37);
+                  53);
 }
 
 TEST_F(PairedProducts, AreAccurateOnChannelsWhoseWeightsMakeUpForTheirScales) {
   expect_accurate({[](int64_t, int64_t step, float x) { return x * std::sqrt(wild_scale(step)); },
                    [](int64_t step, int64_t, float x) { return x / std::sqrt(wild_scale(step)); }},
-                  37);
+                  53);
 }
 
 TEST_F(PairedProducts, KeepTheContractOnChannelsOfVeryDifferentScales) {
@@ -152,7 +152,7 @@ TEST_F(PairedProducts, KeepTheContractOnChannelsOfVeryDifferentScales) {
 TEST_F(PairedProducts, GiveExactZerosForRowsAndColumnsOfZeros) {
   const Product product([](int64_t row, int64_t, float x) { return row % 8 == 3 ? 0 : x; },
                         [](int64_t, int64_t column, float x) { return column % 9 == 0 ? 0 : x; });
-  expect_accurate(product, 32);
+  expect_accurate(product, 46);
   EXPECT_TRUE(std::ranges::none_of(product.run(true), [](float c) { return c == 0 && std::signbit(c); }));
 }
 
@@ -161,9 +161,9 @@ TEST_F(PairedProducts, LeaveOnlyTheRowsWithUnusualValuesToTheDirectSum) {
     expect_accurate(
         {[=](int64_t row, int64_t step, float x) { return row % 10 < 2 && step == row ? unusual : x; },
          as_drawn},
-        29);
+        41);
   }
-  expect_accurate({[](int64_t row, int64_t, float x) { return row == 5 ? x * 1e-30F : x; }, as_drawn}, 36);
+  expect_accurate({[](int64_t row, int64_t, float x) { return row == 5 ? x * 1e-30F : x; }, as_drawn}, 52);
 }
 
 TEST_F(PairedProducts, LeaveSelectingPrunedAndNonFiniteWeightsToTheDirectSum) {
@@ -196,14 +196,14 @@ TEST_F(PairedProducts, GiveARowTheSameBitsWhateverTheOtherRowsHold) {
 }
 
 TEST_F(PairedProducts, OpenOnesWriteOnlyTheirLiveRows) {
-  Product product(as_drawn, as_drawn, 50);
+  Product product(as_drawn, as_drawn, 60);
   product.shape.open.rows = true;
-  for (const int64_t rows : {1, 31, 33}) {
+  for (const int64_t rows : {1, 47, 49}) {
     const std::vector<int64_t> live{kPanel, product.shape.depth.extent, rows};
     const Floats c = product.run(true, live.data());
     const std::vector<double> errors = product.errors(c);
     EXPECT_LT(*std::max_element(errors.begin(), errors.begin() + rows * kColumns), 1e-6);
-    EXPECT_EQ(std::count(c.begin() + rows * kColumns, c.end(), 7), (50 - rows) * kColumns);
+    EXPECT_EQ(std::count(c.begin() + rows * kColumns, c.end(), 7), (60 - rows) * kColumns);
   }
 }
 

@@ -20,10 +20,10 @@ constexpr double kHorizontalCycles = 10;
 constexpr double kGemmCallCycles = 60;
 /// Paired products take two thirds of the direct sum's multiply-adds, but keep nearly every unit busy and so
 /// stall a little more.
-constexpr double kPairedShare = 0.7;
+constexpr double kPairedShare = 0.74;
 /// The cycles to prepare one vector of A or of B for paired products, and to judge one row of A.
-constexpr double kPairedVectorOfA = 3;
-constexpr double kPairedVectorOfB = 1.3;
+constexpr double kPairedVectorOfA = 7;
+constexpr double kPairedVectorOfB = 4;
 constexpr double kPairedRowCycles = 40;
 constexpr double kTileCycles = 50;
 constexpr double kPhaseCycles = 1000;

@@ -39,11 +39,15 @@ Shape find_axes(const Dataflow& flow, std::span<const NodeId> roots) {
 
 /// Returns the tile sizes to try along an axis. Between each power of two and the next, it offers the divisor
 /// of `extent` with the most factors of two. It offers the power of two itself if there is no divisor, or if
-/// a large divisor is not a multiple of 32.
+/// a large divisor is not a multiple of 32. It also offers the sizes that make two and four equal tiles,
+/// which suit the usual numbers of threads.
 Shape candidate_sizes(int64_t extent) {
   constexpr int64_t kRoundEnough = 32;
   constexpr int64_t kMostOddFactors = 64;
   std::set<int64_t> sizes{extent};
+  for (const int64_t tiles : {2, 4}) {
+    if (extent % tiles == 0 && extent > 0) sizes.insert(extent / tiles);
+  }
   for (int64_t power = 1; power < extent; power *= 2) {
     int64_t step = power;
     std::optional<int64_t> divisor;

@@ -103,18 +103,21 @@ class PairedGemm : public GemmEntry {
     workspace.rows.clear();
     workspace.direct.clear();
     for_each_repeat(shape_.repeats, live + kLiveRepeats, [&](int64_t in_a, int64_t in_c) {
+      const int64_t count = live[kLiveRows];
+      // Each row is measured one turn ahead, so that copying need not wait for the result.
+      float next_size = size_of_row(a + in_a, slices_, balance);
       bool follows_direct = false;
-      for (int64_t index = 0; index < live[kLiveRows];
-           ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
-        const std::optional<paired::Row> row = copy_row(a + in_a, c + in_c, slices_, balance, copies);
-        if (row) {
-          workspace.rows.push_back(*row);
+      for (int64_t index = 1; index <= count; ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
+        const float size = next_size;
+        if (index < count) next_size = size_of_row(a + in_a + shape_.rows.a, slices_, balance);
+        if (size != 0) {
+          workspace.rows.push_back({c + in_c, copy_row(a + in_a, slices_, balance, size, copies), size});
           ++copies.first;
         } else {
           if (!follows_direct) workspace.direct.push_back({in_a, in_c});
           ++workspace.direct.back().count;
         }
-        follows_direct = !row;
+        follows_direct = size == 0;
       }
     });
   }

@@ -5,8 +5,8 @@
 
 namespace fg::runtime {
 
-/// With fewer live rows, a GEMM waits for its weights and not for arithmetic, so it takes the direct sum.
-constexpr int64_t kLeastPairedRows = 32;
+/// With fewer live rows, scaling the weights takes as long as pairing saves, so a GEMM takes the direct sum.
+constexpr int64_t kLeastPairedRows = 48;
 
 inline bool can_pair(const GemmShape& shape) {
   // A shallower GEMM spends its gain on preparing rows.

@@ -30,11 +30,6 @@ struct Chunk {
   int64_t pace;
 };
 
-FG_AVX512 __m512 scaled_slice(const float* a, std::span<const Slice> slices, int64_t slice,
-                              const Balance& balance) {
-  return _mm512_loadu_ps(a + slices[slice].a) * _mm512_loadu_ps(&balance.a_factors[slice * kLanes]);
-}
-
 /// The slices are the chunk's own, and the factors begin with its first step and the panel's first column.
 FG_AVX512 void copy_chunk(Chunk& chunk, const float* b, std::span<const Slice> slices, const float* b_factors,
                           const float* column_factors) {
@@ -95,6 +90,7 @@ FG_AVX512 void multiply_block(Chunk& chunk, const RowChunk* a, const Row* rows) 
   for (int64_t step = 0; step < triples * kLanes; ++step, ahead += 2 * pace) {
     __builtin_prefetch(ahead, 0, 2);
     __builtin_prefetch(ahead + pace, 0, 2);
+    __builtin_prefetch(reinterpret_cast<const float*>(a + kRows) + step * 3 * kRows);  // The next block.
     PanelRow b[3];
 #pragma GCC unroll 12
     for (int64_t index = 0; index < 3 * kPanelVectors; ++index)
@@ -137,48 +133,49 @@ FG_AVX512 void multiply_block(Chunk& chunk, const RowChunk* a, const Row* rows) 
 
 constexpr std::array kBlocks{multiply_block<1>, multiply_block<2>, multiply_block<3>, multiply_block<4>};
 
-FG_AVX512 std::optional<float> unit_scale(const float* a, std::span<const Slice> slices,
-                                          const Balance& balance) {
-  __m512 magnitudes{};
-  __m512 squares{};
-  for (int64_t slice = 0; slice < std::ssize(slices); ++slice) {
-    const __m512 values = scaled_slice(a, slices, slice, balance);
-    magnitudes += _mm512_abs_ps(values);
-    squares += values * values;
+}  // namespace
+
+FG_AVX512 float size_of_row(const float* a, std::span<const Slice> slices, const Balance& balance) {
+  // Two sums of each kind hide the latency of the additions.
+  __m512 magnitudes[2]{};
+  __m512 squares[2]{};
+  const float* factors = balance.a_factors.data();
+  for (const Slice& slice : slices) {
+    const __m512 values = _mm512_loadu_ps(a + slice.a) * _mm512_loadu_ps(factors);
+    factors += kLanes;
+    const __m512 magnitude = magnitudes[0] + _mm512_abs_ps(values);
+    const __m512 square = _mm512_fmadd_ps(values, values, squares[0]);
+    magnitudes[0] = magnitudes[1];
+    magnitudes[1] = magnitude;
+    squares[0] = squares[1];
+    squares[1] = square;
   }
-  const float square = _mm512_reduce_add_ps(squares);
+  const float magnitude = _mm512_reduce_add_ps(magnitudes[0] + magnitudes[1]);
+  const float square = _mm512_reduce_add_ps(squares[0] + squares[1]);
   const float mean_square = square / static_cast<float>(slices.size() * kLanes);
   // A NaN fails each of these comparisons.
   const bool is_safe = mean_square > kLeastMeanSquare && mean_square < kMostMeanSquare &&
-                       _mm512_reduce_add_ps(magnitudes) >= balance.least_spread * std::sqrt(square);
-  return is_safe ? std::optional(nearest_power_of_two(std::sqrt(mean_square))) : std::nullopt;
+                       magnitude * magnitude >= balance.least_spread * balance.least_spread * square;
+  return is_safe ? nearest_power_of_two(_mm_cvtss_f32(_mm_sqrt_ss(_mm_set_ss(mean_square)))) : 0;
 }
 
-/// Returns the row's correction.
-FG_AVX512 float copy_scaled(const float* a, std::span<const Slice> slices, const Balance& balance,
-                            float factor, Copies copies) {
+FG_AVX512 float copy_row(const float* a, std::span<const Slice> slices, const Balance& balance, float size,
+                         Copies copies) {
+  const __m512 scale = _mm512_set1_ps(1 / size);
+  const float* factors = balance.a_factors.data();
   __m512 correction{};
   RowChunk* to = copies.first;
   for (int64_t first = 0; first < std::ssize(slices); first += kChunkSlices, to += copies.pitch) {
     __m512 values[kChunkSlices];
 #pragma GCC unroll 6
-    for (int64_t slice = 0; slice < kChunkSlices; ++slice) {
+    for (int64_t slice = 0; slice < kChunkSlices; ++slice, factors += kLanes) {
       if (first + slice == std::ssize(slices)) break;
-      values[slice] = scaled_slice(a, slices, first + slice, balance) * factor;
+      values[slice] = _mm512_loadu_ps(a + slices[first + slice].a) * _mm512_loadu_ps(factors) * scale;
       _mm512_store_ps(to->steps + place_of(slice), values[slice]);
       if (slice % 3 == 2) correction = _mm512_fmadd_ps(values[slice - 2], values[slice - 1], correction);
     }
   }
   return _mm512_reduce_add_ps(correction);
-}
-
-}  // namespace
-
-std::optional<Row> copy_row(const float* a, float* c, std::span<const Slice> slices, const Balance& balance,
-                            Copies copies) {
-  const std::optional<float> size = unit_scale(a, slices, balance);
-  if (!size) return std::nullopt;
-  return Row{c, copy_scaled(a, slices, balance, 1 / *size, copies), *size};
 }
 
 void multiply_panel(std::span<const Row> rows, Copies copies, std::span<const Slice> slices,

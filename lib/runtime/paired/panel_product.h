@@ -30,9 +30,13 @@ struct Copies {
   int64_t pitch = 0;
 };
 
-/// Scales one row to unit size, into `copies`. Returns nothing if the row must take the direct sum.
-std::optional<Row> copy_row(const float* a, float* c, std::span<const Slice> slices, const Balance& balance,
-                            Copies copies);
+/// The power of two that is nearest to the size of a row's elements, or 0 if the row must take the direct
+/// sum.
+FG_AVX512 float size_of_row(const float* a, std::span<const Slice> slices, const Balance& balance);
+
+/// Scales a row to unit size, into `copies`, and returns its correction.
+FG_AVX512 float copy_row(const float* a, std::span<const Slice> slices, const Balance& balance, float size,
+                         Copies copies);
 
 struct Panel {
   int64_t index = 0;
