@@ -8,7 +8,9 @@ namespace fg {
 
 bool is_depthwise(const Graph& graph, const Command& product) {
   const auto* conv = product.as<Conv>();
-  return conv != nullptr && conv->groups > 1 && graph.shape(product.inputs[1]).end()[-2] == 1;
+  if (conv == nullptr) return false;
+  const Shape& weights = graph.shape(product.inputs[1]);
+  return weights.end()[-2] == 1 && (conv->groups > 1 || weights.back() == 1);
 }
 
 bool multiplies_words(const Graph& graph, const Command& command) {

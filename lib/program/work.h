@@ -6,6 +6,7 @@
 namespace fg {
 
 /// A depthwise convolution runs as a vector loop and not as a GEMM, so it gains nothing from narrow operands.
+/// A filter from one channel to one counts as depthwise.
 bool is_depthwise(const Graph& graph, const Command& product);
 
 /// Whether the command is a matmul of words of four bytes.

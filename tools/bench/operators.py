@@ -1,7 +1,7 @@
 """Times single operators beside ONNX Runtime and OpenVINO, through each runtime's Python API.
 
-Outputs are compared with ONNX Runtime's first. A peer that refuses a model or gets it wrong is left out, and
-so is OpenVINO for 64-bit numbers, which it computes in narrower types.
+Outputs are first compared with those of ONNX Runtime without its optimizations, some of which round operands.
+OpenVINO is left out if it refuses a model or gets it wrong, and for 64-bit numbers, which it narrows.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from bench import catalog, program, report
 from bench.job_process import LOADERS, Run
@@ -58,7 +59,9 @@ def measure(name: str, folder: Path, threads: int, rounds: int) -> Result:
     onnx.save(graph.model(build(graph)), path)
     tolerance = FLOAT16_TOLERANCE if graph.dtype == np.float16 else catalog.NETWORK_TOLERANCE
     runs = {OnnxRuntime.name: LOADERS[OnnxRuntime.name]()(path, threads)}
-    wanted = runs[OnnxRuntime.name](graph.inputs)
+    plain = onnxruntime.SessionOptions()
+    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    wanted = onnxruntime.InferenceSession(path, plain).run(None, graph.inputs)
 
     load = LOADERS[program.NAME]()
     start = time.perf_counter()

@@ -10,6 +10,7 @@ namespace {
 
 /// At most this many heads of queries usually share a head of keys.
 constexpr int64_t kFewRows = 8;
+constexpr int64_t kMostTinySide = 4;
 
 /// Prepares a GEMM of narrow types, which multiplies 32-bit words of `word` elements each. The depth axis is
 /// split into words. B, of shape `[.., depth, columns]`, is read through a copy of shape `[.., depth / word,
@@ -166,6 +167,9 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
   // A GEMM would have to copy a masked B first, which takes longer than a few rows do.
   const bool reads_cache = uses <= kFewRows && is_masked_argument(builder.flow, b);
   const bool streams = reads_cache || (uses == 1 && is_streamed(builder.flow, b));
+  // A tiny matrix, such as a rotation of points, would leave most of a GEMM's lanes empty.
+  const bool is_tiny = !matmul.widens && element_count(b_shape) == b_shape.end()[-2] * b_shape.back() &&
+                       std::max(b_shape.end()[-2], b_shape.back()) <= kMostTinySide;
   const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
                                   matrix_edge(builder, b, type.shape, -2)};
   const bool of_bytes = matmul.widens && builder.type(b).dtype == DType::U32;
@@ -173,7 +177,7 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
                              {Reducer::Sum,
                               {builder.type(a).shape.back()},
                               factors,
-                              !is_dots && !streams && !of_bytes,
+                              !is_dots && !is_tiny && !streams && !of_bytes,
                               of_bytes,
                               reads_cache,
                               matmul.may_pair},
@@ -192,7 +196,7 @@ NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, Node
   split_last_axis(pixels.view, conv.groups, group_inputs, 0);
   split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
 
-  const bool is_depthwise = conv.groups > 1 && group_inputs == 1;
+  const bool is_depthwise = group_inputs == 1 && (conv.groups > 1 || type.shape.back() == 1);
   const Terms terms{
       .extents = extents, .operands = {pixels, filter}, .on_gemm = !is_depthwise, .may_pair = conv.may_pair};
   // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
