@@ -162,6 +162,18 @@ TEST_F(Export, ALibraryGivesTheBitsOfTheJit) {
                         engine::Executable(engine::prepare(graph, {}), {}, 1).run(inputs)));
 }
 
+TEST_F(Export, PairedProductsAndLibraryFunctionsAgreeWithTheReferenceInBothForms) {
+  const Graph graph =
+      parse_text("input x: f32[256,384]  output atan(matmul(x, f32[384,1024] random(1, -0.1, 0.1)))");
+  const std::vector<Tensor> inputs = seeded_inputs(graph);
+  const std::vector<Tensor> want = reference::run(graph, inputs);
+  const engine::CompileOptions options{
+      .target = {.vector_bytes = 64, .l2_bytes = 1 << 20, .has_separate_adders = true}};
+  ASSERT_TRUE(engine::prepare(graph, options).kernels.front().gemms.front().pairs);
+  EXPECT_TRUE(agree(Exported::library(graph, options).run(inputs), want));
+  EXPECT_TRUE(agree(Exported::source(graph, kCompilers.front(), options).run(inputs), want));
+}
+
 TEST_F(Export, RandomGraphsAgreeWithTheReferenceInBothForms) {
   uint64_t first = 0;
   uint64_t count = 36;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <functional>
 #include <limits>
 #include <random>
@@ -193,6 +194,17 @@ TEST_F(PairedProducts, GiveARowTheSameBitsWhateverTheOtherRowsHold) {
   const Floats beside_nan =
       Product([](int64_t row, int64_t, float x) { return row > 0 ? std::nanf("") : x; }, as_drawn).run(true);
   EXPECT_TRUE(std::equal(clean.begin(), clean.begin() + kColumns, beside_nan.begin()));
+}
+
+TEST_F(PairedProducts, RunWhileTheProcessExits) {
+  static const Product product(as_drawn, as_drawn, 400, 1024);
+  static Floats before;
+  const auto run_and_exit = [] {
+    before = product.run(true);
+    std::atexit([] { std::_Exit(product.run(true) == before ? 0 : 1); });
+    std::exit(2);
+  };
+  EXPECT_EXIT(run_and_exit(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(PairedProducts, OpenOnesWriteOnlyTheirLiveRows) {

@@ -179,7 +179,7 @@ Tensor parse_onnx_tensor(std::string_view content, const std::string& path) {
 
 ForeignModel open_onnx(const std::string& path, const OpenFile& open_file) {
   return with_file(path, open_file, [&](std::string_view file) {
-    const auto source = std::make_shared<const importer::onnx::SourceModel>(
+    auto source = std::make_shared<const importer::onnx::SourceModel>(
         importer::onnx::read_model(file, {path, open_file}));
     ForeignModel model = importer::onnx::open_model(source, [source] { return source; }, path);
     model.embed = [path, open_file](const ImportOptions& options) {

@@ -13,6 +13,7 @@
 #include "runtime/paired/paired_gemm.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/microkernels.h"
 #include "runtime/paired/balance_cache.h"
@@ -39,6 +40,20 @@ struct Workspace {
   std::vector<DirectRows> direct;
   std::vector<int64_t> direct_counts;
 };
+
+/// A model may run from an `atexit` handler, after the thread's own objects have been destroyed. So the
+/// workspace is behind a plain pointer, and such a run gets a new one.
+Workspace& workspace_of_this_thread() {
+  thread_local Workspace* workspace = nullptr;
+  struct Owner {
+    ~Owner() { delete std::exchange(workspace, nullptr); }
+  };
+  if (workspace == nullptr) {
+    workspace = new Workspace;
+    thread_local const Owner owner;
+  }
+  return *workspace;
+}
 
 GemmShape direct_shape(GemmShape shape) {
   shape.panels = {};
@@ -75,7 +90,7 @@ class PairedGemm : public GemmEntry {
     const std::optional<paired::Balance>& balance = balances_.balance_of(b, slices_, panels);
     if (!balance) return multiply_directly(a, b, c, live);
 
-    thread_local Workspace workspace;
+    Workspace& workspace = workspace_of_this_thread();
     const size_t chunks = divide_up(std::ssize(slices_), paired::kChunkSlices);
     workspace.copies.resize(std::max(workspace.copies.size(), chunks * rows));
     copy_rows(a, c, live, *balance, {workspace.copies.data(), rows}, workspace);
