@@ -26,7 +26,7 @@ struct Block {
 /// Reads no element outside the bounds of the active lanes. The other lanes are zero.
 Steps emit_load(EmitContext& context, const Block& block);
 void emit_store(EmitContext& context, const Block& block, Steps values);
-/// Prefetches a contiguous block into the second-level cache.
+/// Prefetches a contiguous block into the first-level cache, or else into the second.
 void emit_prefetch(EmitContext& context, const Block& block, bool into_first_level);
 /// Loads from a vector of `offsets` past the block's first step.
 llvm::Value* emit_gather(EmitContext& context, const Block& block, llvm::Value* offsets);
