@@ -71,6 +71,7 @@ MODELS = [
     # Other structures and sizes, which show whether a gain holds beyond the models above.
     Model("densenet121", "extra"),
     Model("shufflenet_v2", "extra"),
+    Model("deeplabv3", "extra"),
     Model("swin_block", "extra"),
     Model("llama_block", "extra"),
     Model("resnet18_batch3", "extra"),

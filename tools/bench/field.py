@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bench import catalog, cpu
+from bench import cpu
 from bench.accuracy import Check
 from bench.catalog import Model
-from bench.outputs import RunError, compare
+from bench.outputs import RunError
 from bench.peers import ExactOnnxRuntime, HeldOpenVino, Mnn, OnnxRuntime, OpenVino, Peer
 
 # LIBXSMM has no AMX, so this is the most that fuse-graph can use.
@@ -43,12 +43,21 @@ def in_float32(model: Model, threads: int, check: Check) -> Field:
             raise RunError(f"in {peer.name}, {fault}") from fault
 
     def load_mnn() -> Peer:
-        """Even for a chain, it has a network's tolerance."""
         mnn = Mnn(model, threads)
-        compare(mnn.outputs(), peers.rivals[0].outputs(), catalog.NETWORK_TOLERANCE)
+        check(mnn.outputs())
         return mnn
 
-    peers.admit(Mnn.name, load_mnn, peers.others)
+    def load_inductor() -> Peer:
+        from bench.inductor import Inductor  # PyTorch's threads stay out of all other timings.
+
+        inductor = Inductor(model, threads)
+        check(inductor.outputs())
+        return inductor
+
+    if model.group == "chains":
+        peers.admit("Inductor", load_inductor, peers.others)
+    else:
+        peers.admit(Mnn.name, load_mnn, peers.others)
     return peers
 
 

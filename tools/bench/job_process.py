@@ -52,8 +52,8 @@ def openvino_loader() -> Load:
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
-        return lambda inputs: list(request.infer(inputs).to_tuple())
+        compiled = openvino.Core().compile_model(path, "CPU", settings)
+        return lambda inputs: list(compiled(inputs).to_tuple())
 
     return load
 

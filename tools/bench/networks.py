@@ -21,10 +21,10 @@ class Network:
     inputs: dict[str, Tensor]
 
 
-def images(batch: int) -> Tensor:
+def images(batch: int, size: int = 224) -> Tensor:
     """Noise at several scales. After pooling, all images of white noise would look alike."""
-    sides = (1, 4, 14, 56, 224)
-    layers = [nn.functional.interpolate(torch.randn(batch, 3, side, side), size=224) for side in sides]
+    sides = (1, 4, 14, 56, size)
+    layers = [nn.functional.interpolate(torch.randn(batch, 3, side, side), size=size) for side in sides]
     return torch.stack(layers).sum(0) / len(sides) ** 0.5
 
 
@@ -69,6 +69,21 @@ def classifier(name: str, batch: int = 1) -> Network:
     module = draw_affine_terms(torchvision.models.get_model(name))
     calibrate_batch_norms(module)
     return Network(module, {"image": images(batch)})
+
+
+class Segmenter(nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.network = torchvision.models.get_model(name, weights_backbone=None)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network(image)["out"]
+
+
+def segmenter(name: str, size: int) -> Network:
+    module = draw_affine_terms(Segmenter(name))
+    calibrate_batch_norms(module)
+    return Network(module, {"image": images(1, size)})
 
 
 class Encoder(nn.Module):
@@ -141,6 +156,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "convnext_tiny": partial(classifier, "convnext_tiny"),
     "densenet121": partial(classifier, "densenet121"),
     "shufflenet_v2": partial(classifier, "shufflenet_v2_x1_0"),
+    "deeplabv3": partial(segmenter, "deeplabv3_mobilenet_v3_large", size=512),
     "minilm_77": partial(encoder, layers=6, width=384, length=77),
     "minilm_128": partial(encoder, layers=6, width=384, length=128),
     "minilm_512": partial(encoder, layers=6, width=384, length=512),

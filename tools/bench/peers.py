@@ -1,4 +1,7 @@
-"""The other runtimes, with all their optimizations on. Only MNN copies inputs and outputs in a run."""
+"""The runtimes, with all their optimizations on.
+
+Each is called through its Python API, and returns new arrays. Only MNN copies its inputs.
+"""
 
 import multiprocessing
 import os
@@ -7,16 +10,19 @@ import statistics
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
+import fuse_graph
 import numpy as np
 import onnx
 import onnxruntime
 import openvino
+from numpy.typing import NDArray
 
-from bench import mnn
+from bench import mnn, program
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError
 
@@ -39,11 +45,12 @@ class Peer(ABC):
     version: str
 
     @abstractmethod
-    def run(self) -> None: ...
-
-    @abstractmethod
     def outputs(self) -> Arrays:
         """Runs the model, and returns its outputs in order."""
+
+    def run(self) -> None:
+        """What is timed."""
+        self.outputs()
 
     def median_ms(self, runs: int) -> float:
         self.run()  # Wakes the workers and warms the caches.
@@ -53,6 +60,22 @@ class Peer(ABC):
             self.run()
             times.append(time.perf_counter() - start)
         return 1000 * statistics.median(times)
+
+
+def named_inputs(names: Iterable[str], model: Model) -> dict[str, NDArray[np.generic]]:
+    return {name: np.load(path) for name, path in zip(names, model.input_paths, strict=True)}
+
+
+class FuseGraph(Peer):
+    name = program.NAME
+    version = fuse_graph.__version__
+
+    def __init__(self, model: Model, threads: int, optimized: Path) -> None:
+        self.model = fuse_graph.load(optimized, threads=threads)
+        self.inputs = named_inputs((port.name for port in self.model.inputs), model)
+
+    def outputs(self) -> Arrays:
+        return list(self.model.run(self.inputs))
 
 
 class OnnxRuntime(Peer):
@@ -70,19 +93,10 @@ class OnnxRuntime(Peer):
         for dimension, size in model.dimensions.items():
             options.add_free_dimension_override_by_name(dimension, size)
         self.session = onnxruntime.InferenceSession(model.path, options, providers=["CPUExecutionProvider"])
-        self.binding = self.session.io_binding()
-        self.inputs = [np.load(path) for path in model.input_paths]  # The binding only borrows them.
-        for port, array in zip(self.session.get_inputs(), self.inputs, strict=True):
-            self.binding.bind_cpu_input(port.name, array)
-        for port in self.session.get_outputs():
-            self.binding.bind_output(port.name)
-
-    def run(self) -> None:
-        self.session.run_with_iobinding(self.binding)
+        self.inputs = named_inputs((port.name for port in self.session.get_inputs()), model)
 
     def outputs(self) -> Arrays:
-        self.run()
-        return list(self.binding.copy_outputs_to_cpu())
+        return list(self.session.run(None, self.inputs))
 
 
 class ExactOnnxRuntime(OnnxRuntime):
@@ -103,24 +117,17 @@ class OpenVino(Peer):
         except RuntimeError as fault:
             operators = dict.fromkeys(re.findall(r"^-- (\S+) with a message", str(fault), re.MULTILINE))
             raise RunError(f"{self.name} cannot read {', '.join(operators) or fault}") from fault
-        inputs = [np.load(path) for path in model.input_paths]
-        network.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
+        self.inputs = [np.load(path) for path in model.input_paths]
+        network.reshape({index: list(array.shape) for index, array in enumerate(self.inputs)})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": precision,  # Left alone, it would pick bf16 where the CPU has it.
         }
         self.compiled = core.compile_model(network, "CPU", settings)
-        self.request = self.compiled.create_infer_request()
-        for index, array in enumerate(inputs):
-            self.request.set_input_tensor(index, openvino.Tensor(array))
-
-    def run(self) -> None:
-        self.request.infer(share_outputs=True)
 
     def outputs(self) -> Arrays:
-        self.run()
-        return [tensor.data.copy() for tensor in self.request.output_tensors]
+        return list(self.compiled(self.inputs).to_tuple())
 
     def product_types(self) -> set[str]:
         """The types that its products run in. It silently drops a hint that the CPU cannot follow."""
@@ -158,9 +165,6 @@ class HeldOpenVino(Peer):
         wait_until_idle()
         return milliseconds
 
-    def run(self) -> None:
-        self.outputs()
-
     def outputs(self) -> Arrays:
         return self.process.submit(self.outputs_there).result()
 
@@ -175,7 +179,7 @@ class Mnn(Peer):
     def __init__(self, model: Model, threads: int, converted: Path | None = None) -> None:
         """Converts the model with the default options, unless it is given the converted file."""
         graph = onnx.load(model.path, load_external_data=False).graph
-        inputs = {port.name: np.load(path) for port, path in zip(graph.input, model.input_paths, strict=True)}
+        inputs = named_inputs((port.name for port in graph.input), model)
         self.input_names = list(inputs)
         self.output_names = [port.name for port in graph.output]
         with tempfile.TemporaryDirectory() as folder:

@@ -59,11 +59,6 @@ def outputs(graph: Path, model: Model, threads: int, names: Sequence[str] = ()) 
     return run(graph, run_options(model, threads, names))
 
 
-def median_ms(graph: Path, model: Model, threads: int, runs: int) -> float:
-    report = call("bench", graph, *run_options(model, threads), "--runs", str(runs), "--json")
-    return float(json.loads(report)["median_ms"])
-
-
 def flops_and_peak(graph: Path, model: Model, threads: int) -> tuple[int, float]:
     """The graph's arithmetic operations, and the CPU's peak in GFLOP/s."""
     report = json.loads(

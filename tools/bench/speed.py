@@ -1,4 +1,4 @@
-"""Times fuse-graph beside ONNX Runtime, OpenVINO and MNN, and prints the table in Markdown.
+"""Times fuse-graph beside ONNX Runtime, OpenVINO, MNN and Inductor, and prints the table in Markdown.
 
 Outputs are compared with ONNX Runtime's first. The runtimes then take turns for several rounds. Other work on
 the machine only ever adds time, so a runtime's figure is the lowest of its turns' medians.
@@ -12,14 +12,13 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 from bench import accuracy, catalog, chart, cpu, program, report
 from bench.catalog import Model
 from bench.field import field_for
 from bench.outputs import RunError
-from bench.peers import Mnn, OnnxRuntime, OpenVino, wait_until_idle
+from bench.peers import FuseGraph, Mnn, OnnxRuntime, OpenVino, wait_until_idle
 from bench.report import Result, Timing
 
 TURN_MS = 150
@@ -38,13 +37,11 @@ def take_turns(timers: Mapping[str, Callable[[int], float]], runs: int, rounds: 
 
 def time_graph(graph: Path, model: Model, threads: int, rounds: int, precision: str) -> Timing:
     check = accuracy.check_for(model, threads, precision)
-    error = check(program.outputs(graph, model, threads))
+    ours = FuseGraph(model, threads, graph)
+    error = check(ours.outputs())
     peers = field_for(model, threads, precision, check)
     runs = max(FEWEST_RUNS, round(TURN_MS / peers.rivals[-1].median_ms(1)))
-    timers: dict[str, Callable[[int], float]] = {
-        peer.name: peer.median_ms for peer in peers.rivals + peers.others
-    }
-    timers[program.NAME] = partial(program.median_ms, graph, model, threads)
+    timers = {peer.name: peer.median_ms for peer in [*peers.rivals, *peers.others, ours]}
     times = take_turns(timers, runs, rounds)
     rivals = [peer.name for peer in peers.rivals]
     ratio = min(times[name] for name in rivals) / times[program.NAME]
