@@ -29,6 +29,7 @@
 #include "passes/simplify/fold_scales.h"
 #include "passes/simplify/select_before_sorting.h"
 #include "passes/simplify/simplify_algebra.h"
+#include "passes/simplify/split_windows.h"
 #include "passes/simplify/use_reciprocals.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -89,6 +90,7 @@ constexpr auto kSimplification = std::to_array<Pass>({
     {"fold-constants", plain<fold_constants>},
     // Only now does a batch norm follow its convolution directly.
     {"fold-scales", plain<fold_scales>},
+    {"split-windows", plain<split_windows>},
     {"merge-requantization", plain<merge_requantization>},
     {"use-reciprocals", plain<use_reciprocals>},
     // This follows the folding of scales, so that weights are rounded once.

@@ -154,12 +154,27 @@ class Accessor {
       builder_.CreateAlignedStore(value, at(offset), alignment_);
     } else if (block_.lane_stride == 1) {
       store_run(value, offset, block_.active);
+    } else if (has_masks_ && block_.lane_stride > 1 && is_narrow() && block_.active > block_.lane_stride) {
+      store_with_gaps(value, offset);
     } else {
       for (int64_t lane = 0; lane < block_.active; ++lane) {
         builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane),
                                     at(offset + lane * block_.lane_stride), alignment_);
       }
     }
+  }
+
+  /// Spreads the lanes apart, and masks the gaps between them.
+  void store_with_gaps(Value* value, int64_t offset) {
+    const int64_t stride = block_.lane_stride;
+    const auto width = static_cast<int64_t>(std::bit_ceil<uint64_t>(block_.active * stride));
+    const auto spread_out = shuffle_mask(width, [&](int64_t lane) {
+      return lane % stride == 0 && lane / stride < block_.active ? lane / stride : llvm::PoisonMaskElem;
+    });
+    llvm::SmallVector<llvm::Constant*> mask;
+    for (const int source : spread_out) mask.push_back(builder_.getInt1(source >= 0));
+    builder_.CreateMaskedStore(builder_.CreateShuffleVector(value, spread_out), at(offset), alignment_,
+                               llvm::ConstantVector::get(mask));
   }
 
   /// Loads a block in which the steps of each lane are contiguous in memory. Row `r` is loaded with the runs

@@ -41,11 +41,12 @@ Executable::Executable(Program program, const CompileOptions& options, int threa
 
 Executable::Executable(Program program, const CompileOptions& options,
                        std::shared_ptr<runtime::ThreadPool> pool,
-                       std::shared_ptr<runtime::Workspaces> workspaces)
+                       std::shared_ptr<runtime::Workspaces> workspaces, std::shared_ptr<SpareOutputs> spares)
     : program_(std::move(program)),
       code_(jit::compile(program_.kernels, options.target, options.machine, options.threads)),
       table_(program_, gemm_level(options), code_.functions),
       pool_(std::move(pool)),
+      spares_(std::move(spares)),
       executor_(make_executor(table_.get(), pool_, std::move(workspaces))) {
   warn_of_widening(program_.kernels, gemm_level(options));
 }
@@ -60,7 +61,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, int64_t seed
 void Executable::run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
                           const runtime::Observer& observer, int64_t seed,
                           std::span<void* const> kept) const {
-  RunArguments arguments(program_, inputs, outputs, seed, kept);
+  RunArguments arguments(program_, inputs, outputs, seed, kept, spares_);
   if (const char* fault = executor_.run(arguments.inputs(), arguments.outputs(), observer, arguments.sizes()))
     throw Error(fault);
 }

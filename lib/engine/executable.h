@@ -6,6 +6,7 @@
 
 #include "engine/optimize.h"
 #include "engine/program_table.h"
+#include "engine/spare_outputs.h"
 #include "jit/compile.h"
 #include "program/program.h"
 #include "runtime/executor.h"
@@ -20,7 +21,8 @@ class Executable {
   /// run.
   Executable(Program program, const CompileOptions& options, int threads);
   Executable(Program program, const CompileOptions& options, std::shared_ptr<runtime::ThreadPool> pool,
-             std::shared_ptr<runtime::Workspaces> workspaces = std::make_shared<runtime::Workspaces>());
+             std::shared_ptr<runtime::Workspaces> workspaces = std::make_shared<runtime::Workspaces>(),
+             std::shared_ptr<SpareOutputs> spares = std::make_shared<SpareOutputs>());
 
   const Program& program() const { return program_; }
   int threads() const { return pool_->threads(); }
@@ -44,6 +46,7 @@ class Executable {
   jit::CompiledKernels code_;
   ProgramTable table_;
   std::shared_ptr<runtime::ThreadPool> pool_;
+  std::shared_ptr<SpareOutputs> spares_;
   runtime::Executor executor_;
 };
 

@@ -8,9 +8,11 @@
 namespace fg::engine {
 
 RunArguments::RunArguments(const Program& program, std::span<const Tensor> inputs,
-                           std::vector<Tensor>& outputs, int64_t seed, std::span<void* const> kept)
+                           std::vector<Tensor>& outputs, int64_t seed, std::span<void* const> kept,
+                           std::shared_ptr<SpareOutputs> spares)
     : program_(&program),
       outputs_(&outputs),
+      spares_(std::move(spares)),
       symbols_(match_inputs(program.graph, inputs, seed)),
       addresses_(inputs.size() + program.graph.outputs.size()),
       shapes_(addresses_.size()) {
@@ -44,7 +46,7 @@ void RunArguments::allocate_outputs(bool open_ones) {
     Tensor& output = (*outputs_)[index];
     TensorType type{graph.type(port.value).dtype, shape_at(graph, port, symbols_)};
     if (output.type() != type)
-      output = is_kept[index] ? Tensor(std::move(type), nullptr) : Tensor(std::move(type));
+      output = is_kept[index] ? Tensor(std::move(type), nullptr) : spares_->make(index, std::move(type));
     addresses_[graph.inputs.size() + index] = output.writable().data();
     shapes_[graph.inputs.size() + index] = const_cast<int64_t*>(output.type().shape.data());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/spare_outputs.h"
 #include "graph/open_sizes.h"
 #include "program/program.h"
 
@@ -12,7 +13,8 @@ class RunArguments {
   /// and one with open sizes is allocated only when the run has found them. `kept` is empty, or is as in
   /// `fg_sizes`. The result of a kept input gets its type, but no memory.
   RunArguments(const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-               int64_t seed, std::span<void* const> kept = {});
+               int64_t seed, std::span<void* const> kept = {},
+               std::shared_ptr<SpareOutputs> spares = std::make_shared<SpareOutputs>());
   RunArguments(const RunArguments&) = delete;
   RunArguments& operator=(const RunArguments&) = delete;
 
@@ -28,6 +30,7 @@ class RunArguments {
 
   const Program* program_;
   std::vector<Tensor>* outputs_;
+  std::shared_ptr<SpareOutputs> spares_;
   SymbolValues symbols_;
   /// Those of the inputs, and then those of the outputs.
   std::vector<void*> addresses_;

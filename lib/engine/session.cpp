@@ -77,9 +77,10 @@ Session::Session(std::string path, const SessionOptions& options)
 
 void Session::open(const SessionOptions& options) {
   std::vector<SharedBytes> contents;
-  source_.emplace(path_, options.shapes, options.dims, options.weights, [&](const std::string& file) {
-    return options.maps_files ? map_file(file) : contents.emplace_back(read_file(file));
-  });
+  source_.emplace(path_, options.shapes, options.dims, options.weights, compiling_options_.threads,
+                  [&](const std::string& file) {
+                    return options.maps_files ? map_file(file) : contents.emplace_back(read_file(file));
+                  });
   signature_ = source_->signature();
   if (!source_->is_fixed() || options.is_lazy) return;
 
@@ -224,7 +225,7 @@ std::shared_ptr<const Executable> Session::compile(Graph graph) {
     if (makes_weights)
       std::call_once(knows_weights_, [&] { file_weights_ = source_->share_weights(weights_); });
     Program program = prepare(std::move(graph), options, makes_weights ? &weights_ : nullptr);
-    return std::make_shared<const Executable>(std::move(program), options, pool_, workspaces_);
+    return std::make_shared<const Executable>(std::move(program), options, pool_, workspaces_, spares_);
   });
   // Compiling frees much memory, which the allocator would keep.
   malloc_trim(0);

@@ -98,6 +98,7 @@ class Session {
   CompileOptions compiling_options_;
   std::shared_ptr<runtime::ThreadPool> pool_;
   std::shared_ptr<runtime::Workspaces> workspaces_ = std::make_shared<runtime::Workspaces>();
+  std::shared_ptr<SpareOutputs> spares_ = std::make_shared<SpareOutputs>();
   Signature signature_;
   /// A model that needs only one graph has no source, and no variants.
   std::optional<Source> source_;

@@ -109,6 +109,68 @@ std::optional<Term> convolve_phases_together(Term x, Term filters, const Transpo
   return y;
 }
 
+/// Multiplies each input by all taps, and gives `[N, spatial.., window.., outputs]`.
+Term products_with_taps(Term x, Term filters, const TransposedConv& transposed) {
+  const Shape& window = transposed.window.size;
+  const int64_t rank = std::ssize(window);
+  const Sizes pixels = lengths(x, 0, rank + 1);
+  const int64_t groups = transposed.groups;
+  const int64_t inputs = filters.size(-2);
+  const int64_t outputs = filters.size(-1);
+  if (inputs == 1 && outputs == groups) {
+    return reshape(x, chained({pixels, Sizes(rank, 1), {groups}})) *
+           reshape(filters, joined({window, {outputs}}));
+  }
+  const int64_t taps = element_count(window);
+  filters = transpose(reshape(filters, {taps, inputs, groups, outputs / groups}), {1, 2, 0, 3});
+  const Term y = conv(x, reshape(filters, joined({Shape(rank, 1), {inputs, taps * outputs}})),
+                      {dense_window(Shape(rank, 1)), groups});
+  return reshape(move_axis(reshape(y, chained({pixels, {groups, taps, outputs / groups}})), -3, -2),
+                 chained({pixels, window, {outputs}}));
+}
+
+/// Adds up the products that overlap, one axis at a time. Each `stride` of taps is a block, which lands one
+/// input further on than the block before it.
+Term overlap_and_add(Term products, const TransposedConv& conv) {
+  const Window& window = conv.window;
+  const int64_t taps_axis = std::ssize(window.size) + 1;
+  for (int64_t axis = 0; axis < std::ssize(window.size); ++axis) {
+    const int64_t stride = window.strides[axis];
+    const int64_t blocks = divide_up(window.size[axis], stride);
+    std::optional<Term> sum;
+    for (int64_t block = 0; block < blocks; ++block) {
+      const int64_t taps = std::min(stride, window.size[axis] - block * stride);
+      const Term part =
+          pad(pad(slice(products, taps_axis, block * stride, taps), taps_axis, 0, stride - taps, 0), axis + 1,
+              block, blocks - 1 - block, 0);
+      sum = sum ? *sum + part : part;
+    }
+    Sizes shape = sum->lengths();
+    shape[axis + 1] = shape[axis + 1] * stride;
+    shape.erase(shape.begin() + taps_axis);
+    products = reshape(move_axis(*sum, taps_axis, axis + 2), shape);
+    const int64_t missing =
+        products.builder->decide(window.pad_before[axis] + conv.output[axis] - shape[axis + 1]);
+    products = slice(pad(products, axis + 1, 0, std::max<int64_t>(missing, 0), 0), axis + 1,
+                     window.pad_before[axis], conv.output[axis]);
+  }
+  return products;
+}
+
+/// Many phases take long to compile, and narrow ones leave most of a GEMM's lanes empty.
+bool suits_overlapping(const TransposedConv& conv, int64_t outputs) {
+  constexpr int64_t kFewPhases = 4;
+  constexpr int64_t kNarrowOutputs = 8;
+  constexpr int64_t kMostBlocks = 8;
+  const Window& window = conv.window;
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
+    if (window.dilations[axis] != 1 || window.pad_before[axis] < 0 ||
+        window.size[axis] > kMostBlocks * window.strides[axis])
+      return false;
+  }
+  return element_count(window.strides) > kFewPhases || outputs < kNarrowOutputs;
+}
+
 }  // namespace
 
 int64_t extent(const Window& window, size_t axis) {
@@ -129,7 +191,10 @@ Term convolve_transposed(Term x, Term weights, const TransposedConv& conv) {
                                joined({conv.window.size, {inputs, conv.groups * weights.size(1)}}));
   const std::optional<Term> together =
       conv.groups == 1 ? convolve_phases_together(x, filters, conv) : std::nullopt;
-  return together ? *together : interleave_phases(x, filters, conv, {});
+  if (together) return *together;
+  if (suits_overlapping(conv, filters.size(-1)))
+    return overlap_and_add(products_with_taps(x, filters, conv), conv);
+  return interleave_phases(x, filters, conv, {});
 }
 
 }  // namespace fg::importer

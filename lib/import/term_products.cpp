@@ -1,8 +1,8 @@
 // The terms whose elements each depend on many others: reductions, products, windows and lookups.
 #include <algorithm>
 #include <array>
-#include <limits>
 
+#include "graph/identities.h"
 #include "import/half_precision.h"
 #include "import/open/axes.h"
 #include "import/term.h"
@@ -11,13 +11,7 @@
 namespace fg::importer {
 namespace {
 
-/// What leaves a reduction's result as it is. Conversion to an integer saturates.
-Term identity_for(Reducer reducer, Term x) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (reducer == Reducer::Sum || reducer == Reducer::Product)
-    return scalar(x, reducer == Reducer::Sum ? 0 : 1);
-  return scalar(x, reducer == Reducer::Max || reducer == Reducer::ArgMax ? -kInfinity : kInfinity);
-}
+Term identity_for(Reducer reducer, Term x) { return scalar(x, identity_number(reducer)); }
 
 Term reduce_at_once(Reducer reducer, Term x, const Axes& axes) {
   if (axes.empty()) return x;
@@ -160,12 +154,8 @@ Term sort(Term x, int64_t axis, const Size& count, bool descending) {
     fail("the count {} must be from 0 to {}", tracer.example(count), tracer.example(x.length(axis)));
   const Sort form{axis, std::min(tracer.capacity(count), tracer.capacity(x.length(axis))), descending};
   x = with_padding_unread(compacted(x, form.axis));
-  if (is_open(x, form.axis)) {
-    // The padding must come last. NaN is the largest float, and equal elements keep their order.
-    const bool takes_nan = !form.descending && is_float(x.dtype());
-    const Term last = identity_for(form.descending ? Reducer::Max : Reducer::Min, x);
-    x = masked(x, form.axis, takes_nan ? scalar(x, std::numeric_limits<double>::quiet_NaN()) : last);
-  }
+  // The padding must come last. Equal elements keep their order.
+  if (is_open(x, axis)) x = masked(x, axis, scalar(x, last_in_order(x.dtype(), descending)));
   Layout layout = x.layout();
   layout[form.axis] = {count};
   return with_layout(x, x.builder->add(form, {x.id}), layout);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
+
+#include "graph/identities.h"
 
 namespace fg::kernel {
 
@@ -27,12 +28,7 @@ Function combiner_of(Reducer reducer) {
 }
 
 Literal identity_of(Reducer reducer, DType dtype) {
-  // Conversion to an integer saturates, so the infinities serve every type.
-  const double infinity = std::numeric_limits<double>::infinity();
-  const double extreme = reducer == Reducer::Max ? -infinity : infinity;
-  const double neutral = reducer == Reducer::Sum ? 0 : 1;
-  return literal_of(
-      Tensor::scalar(dtype, reducer == Reducer::Max || reducer == Reducer::Min ? extreme : neutral));
+  return literal_of(Tensor::scalar(dtype, identity_number(reducer)));
 }
 
 Literal literal_of(const Tensor& scalar) {

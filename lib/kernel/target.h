@@ -28,7 +28,7 @@ struct Target {
   /// The number of 32-bit elements in a vector.
   int64_t lanes() const { return gemm_blocking().lanes(); }
   int64_t registers() const { return gemm_blocking().registers(); }
-  bool has_masks() const { return vector_bytes == 64; }
+  bool has_masks() const { return gemm_blocking().has_masks(); }
   /// The number of rows of the result that a GEMM keeps in registers at once.
   int64_t gemm_block_rows() const { return gemm_blocking().block_rows(); }
   /// The number of columns in one panel of packed weights.

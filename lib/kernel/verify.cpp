@@ -218,7 +218,9 @@ class Verifier {
     const DType a = gemm.a.buffer.dtype;
     // A product of bytes may mix signed and unsigned operands.
     if (b != gemm.shape.dtype || (is_float(b) ? a != b : size_of(a) != size_of(b)) ||
-        gemm.c.buffer.dtype != (is_float(b) ? DType::F32 : DType::I32))
+        gemm.c.buffer.dtype != (b == DType::BF16 ? DType::F32
+                                : is_float(b)    ? b
+                                                 : DType::I32))
       reject("the GEMM's matrices have the wrong types");
     if (std::ranges::count(kernel_.gemms, gemm.shape) == 0)
       reject("the GEMM's shape is not in the kernel's table");

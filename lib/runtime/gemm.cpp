@@ -32,7 +32,6 @@ namespace {
 /// cache. Below the smallest, loading and storing C would take too much of the time.
 constexpr int64_t kMostChunkDepth = 128;
 constexpr int64_t kLeastChunkDepth = 32;
-constexpr int64_t kLineWords = kCacheLine / kWordBytes;
 
 /// A longer burst of prefetches fills the load queue and stalls the arithmetic.
 constexpr int64_t kLinesPerCall = 12;
@@ -106,9 +105,11 @@ class BlockedGemm : public GemmEntry {
   BlockedGemm(const GemmShape& shape, GemmLevel level)
       : GemmEntry{shape.is_open() ? &run_open : &run},
         shape_(shape),
-        blocking_(level >= GemmLevel::Avx512 ? kAvx512Blocking : kAvx2Blocking),
+        blocking_{(level >= GemmLevel::Avx512 ? kAvx512Blocking : kAvx2Blocking).vector_bytes,
+                  word_bytes(shape.dtype)},
         turns_(turns_of(shape)) {
     const int64_t block_rows = blocking_.block_rows();
+    const int64_t line_words = kCacheLine / blocking_.word_bytes;
     const std::vector<int64_t> widths = cut_columns();
     // Open rows are taken to be half live.
     const int64_t calls =
@@ -122,10 +123,10 @@ class BlockedGemm : public GemmEntry {
     // Prefetches are issued between calls. With few rows there are few calls, so the chunks must be shallow
     // for the next one to arrive in time.
     const auto depth = static_cast<int64_t>(
-        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * kLineWords * 3 / 2, shape.columns)));
+        std::bit_floor<uint64_t>(divide_up(calls * kLinesPerCall * line_words * 3 / 2, shape.columns)));
     cut_depth(fetches ? std::clamp(depth, kLeastChunkDepth, kMostChunkDepth) : kMostChunkDepth);
     const int64_t words = fetches ? chunks_.front().depth * std::ssize(chunks_.front().b) * shape.columns : 0;
-    lines_ = divide_up(words, kLineWords);
+    lines_ = divide_up(words, line_words);
     if (shape.open.rows) {
       choose_open_heights();
     } else {
@@ -145,26 +146,28 @@ class BlockedGemm : public GemmEntry {
     std::byte* c;
     const std::byte* ahead;
     int64_t lines_per_call;
+    int64_t word_bytes;
 
     void call(const RowBlock& block) {
       for (int64_t line = 0; line < lines_per_call; ++line, ahead += kCacheLine)
         __builtin_prefetch(ahead, 0, 2);
-      code[block.kind](b, a + block.a * kWordBytes, c + block.c * kWordBytes, &count, chunk->b.data(),
+      code[block.kind](b, a + block.a * word_bytes, c + block.c * word_bytes, &count, chunk->b.data(),
                        chunk->a.data());
     }
   };
 
-  static Pass start_pass(const Chunk& chunk, int64_t column, size_t kind, const std::byte* a,
-                         const std::byte* b, std::byte* c, int64_t lines_per_call) {
-    b += column * kWordBytes;
+  Pass start_pass(const Chunk& chunk, int64_t column, size_t kind, const std::byte* a, const std::byte* b,
+                  std::byte* c, int64_t lines_per_call) const {
+    b += column * blocking_.word_bytes;
     return {&chunk,
             chunk.code[kind].data(),
             chunk.a.size(),
             a,
             b,
-            c + column * kWordBytes,
-            b + chunk.next_b * kWordBytes,
-            lines_per_call};
+            c + column * blocking_.word_bytes,
+            b + chunk.next_b * blocking_.word_bytes,
+            lines_per_call,
+            blocking_.word_bytes};
   }
 
   int64_t lines_per_call(int64_t calls) const {
@@ -176,7 +179,7 @@ class BlockedGemm : public GemmEntry {
     const auto& gemm = *static_cast<const BlockedGemm*>(self);
     for (const Panel& panel : gemm.panels_) {
       for (const Chunk& chunk : gemm.chunks_) {
-        Pass pass = start_pass(chunk, panel.column, panel.kind, a, b, c, gemm.lines_per_block_);
+        Pass pass = gemm.start_pass(chunk, panel.column, panel.kind, a, b, c, gemm.lines_per_block_);
         for (const RowBlock& block : gemm.blocks_) pass.call(block);
       }
     }
@@ -194,7 +197,7 @@ class BlockedGemm : public GemmEntry {
       const size_t kind = last_vector < narrower.size() ? narrower[last_vector] : whole_kind;
       int64_t depth_left = live[kLiveDepth];
       for (const Chunk& chunk : gemm.chunks_) {
-        Pass pass = start_pass(chunk, column, kind, a, b, c, lines);
+        Pass pass = gemm.start_pass(chunk, column, kind, a, b, c, lines);
         if (gemm.shape_.open.depth) {
           if (depth_left <= 0) break;
           pass.count = std::min(std::ssize(chunk.a), divide_up(depth_left, chunk.depth));
@@ -262,7 +265,7 @@ class BlockedGemm : public GemmEntry {
       int64_t width = std::min(blocking_.panel_columns(), shape_.columns - column);
       // With AVX2, LIBXSMM computes the columns after the last whole vector one at a time. It is faster to
       // move the last panel back until it is whole vectors wide, and compute some columns twice.
-      if (lanes == kAvx2Blocking.lanes() && !shape_.resumes && shape_.columns > lanes && width % lanes != 0) {
+      if (!blocking_.has_masks() && !shape_.resumes && shape_.columns > lanes && width % lanes != 0) {
         const int64_t whole = divide_up(width, lanes) * lanes;
         width = whole <= shape_.columns ? whole : whole - lanes;
         column = std::min(column, shape_.columns - width);
@@ -321,8 +324,8 @@ class BlockedGemm : public GemmEntry {
         const bool fits = !chunks_.empty() && chunks_.back().depth == depth &&
                           depth * std::ssize(chunks_.back().a) + depth <= wanted * 3 / 2;
         Chunk& chunk = fits ? chunks_.back() : chunks_.emplace_back(Chunk{depth});
-        chunk.a.push_back((batch.a + start) * kWordBytes);
-        chunk.b.push_back((batch.b + start * shape_.depth.b) * kWordBytes);
+        chunk.a.push_back((batch.a + start) * blocking_.word_bytes);
+        chunk.b.push_back((batch.b + start * shape_.depth.b) * blocking_.word_bytes);
         chunk.next_b = batch.b + (start + depth) * shape_.depth.b;
       }
     }
@@ -376,7 +379,7 @@ bool has_instructions(DType operands, GemmLevel level) {
   // On plain AVX-512 its bf16 is slower than widening, and its int8 saturates.
   level = usable_level(level);
   if (operands == DType::I8) return level == GemmLevel::AvxVnni || level >= GemmLevel::Avx512Vnni;
-  return operands == DType::F32 || level >= GemmLevel::Avx512Bf16;
+  return operands != DType::BF16 || level >= GemmLevel::Avx512Bf16;
 }
 
 std::shared_ptr<const GemmEntry> make_gemm(const GemmShape& shape, GemmLevel level) {

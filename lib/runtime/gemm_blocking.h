@@ -17,9 +17,11 @@ constexpr int64_t kPanelVectors = 4;
 struct GemmBlocking {
   /// 32 for AVX2, 64 for AVX-512.
   int64_t vector_bytes = 32;
+  int64_t word_bytes = kWordBytes;
 
-  constexpr int64_t lanes() const { return vector_bytes / kWordBytes; }
+  constexpr int64_t lanes() const { return vector_bytes / word_bytes; }
   constexpr int64_t registers() const { return vector_bytes / 2; }
+  constexpr bool has_masks() const { return vector_bytes == 64; }
   constexpr int64_t panel_columns() const { return kPanelVectors * lanes(); }
   constexpr int64_t block_rows() const { return registers() * 3 / 4 / kPanelVectors; }
   /// Whether a B of this width can be one panel of packed weights. The last panel may absorb the remaining

@@ -22,9 +22,11 @@ struct GemmLoop {
   auto operator<=>(const GemmLoop&) const = default;
 };
 
-/// How many operands fit in a 32-bit word: one float, two bf16 or four bytes. One vector lane multiplies a
-/// word of A by a word of B.
-constexpr int64_t word_elements(DType operands) { return kWordBytes / size_of(operands); }
+/// One vector lane multiplies a word of A by a word of B, and holds one element of C. A word has 32 bits,
+/// except in f64.
+constexpr int64_t word_bytes(DType operands) { return operands == DType::F64 ? 8 : kWordBytes; }
+/// How many operands fit in a word: one float, two bf16 or four bytes.
+constexpr int64_t word_elements(DType operands) { return word_bytes(operands) / size_of(operands); }
 
 /// A sum that stops at a count which is known only at run time may go on to the next multiple of this.
 constexpr int64_t kTermStep = 16;
@@ -45,7 +47,7 @@ enum LiveLoop : uint8_t { kLiveColumns, kLiveDepth, kLiveRows, kLiveRepeats };
 /// A batch-reduce GEMM of row-major matrices: `C[rows, columns] = Σ A[rows, depth] · B[depth, columns]`. The
 /// entries of A and B are words, and the product of two words is the dot product of their elements.
 struct GemmShape {
-  /// The element type of B: f32, or bf16 or i8 for a product that accumulates in a wider type.
+  /// The element type of B: f32 or f64, or else bf16 or i8 for a product that accumulates in a wider type.
   DType dtype = DType::F32;
   /// The loop over the rows of A and C. Its stride through B is 0.
   GemmLoop rows;

@@ -34,6 +34,7 @@ const libxsmm_gemm_descriptor* describe(libxsmm_descriptor_blob& storage, DType 
   };
   switch (operands) {
     case DType::F32: return with(libxsmm_sgemm_descriptor_init, 1.0F, LIBXSMM_GEMM_FLAG_NONE);
+    case DType::F64: return with(libxsmm_dgemm_descriptor_init, 1.0, LIBXSMM_GEMM_FLAG_NONE);
     case DType::BF16: return with(libxsmm_bsgemm_descriptor_init, 1.0F, LIBXSMM_GEMM_FLAG_VNNI_A);
     default: break;
   }
@@ -56,8 +57,9 @@ size_t append_microkernel(std::vector<std::byte>& code, DType operands, GemmLoop
   // float products that have a matrix this small.
   constexpr unsigned kMostCodeBytes = 128 << 10;
   constexpr int64_t kMostTinyElements = 16;
-  const bool is_tiny = operands == DType::F32 && std::min({rows.extent * depth.extent, depth.extent * columns,
-                                                           rows.extent * columns}) <= kMostTinyElements;
+  const bool is_tiny =
+      word_elements(operands) == 1 && std::min({rows.extent * depth.extent, depth.extent * columns,
+                                                rows.extent * columns}) <= kMostTinyElements;
   constexpr unsigned kMachineCode = 2;
   const auto buffer = std::make_unique_for_overwrite<std::array<std::byte, kMostCodeBytes>>();
   libxsmm_generated_code generated{

@@ -8,7 +8,7 @@
 namespace fg::runtime {
 
 /// LIBXSMM computes byte offsets in 32 bits, and does not check them.
-constexpr int64_t kMostWordsSpanned = int64_t{1} << 28;
+constexpr int64_t kMostWordsSpanned = int64_t{1} << 27;
 
 /// All of LIBXSMM's batch-reduce kernels are called alike: B, A, C, the count, and the offsets into B and A.
 using Microkernel = void (*)(const void*, const void*, void*, const unsigned long long*,

@@ -108,7 +108,11 @@ bool pays(const Rewriter& rewriter, const Command& command, int64_t rank, bool w
   const auto elements = [&](ValueId value) { return rewriter.graph().type(value).elements(); };
   std::vector<ValueId> operands = command.inputs;
   std::erase_if(operands, [&](ValueId value) { return rewriter.graph()[value].constant.has_value(); });
-  if (command.as<Gather>()) operands = {command.inputs.front()};
+  if (command.as<Gather>()) {
+    // A gather that enlarges an image, as in a resize, would leave more to be transposed after it.
+    if (!window_follows && elements(command.output()) > elements(command.inputs.front())) return false;
+    operands = {command.inputs.front()};
+  }
   if (command.as<Elementwise>() && !operands.empty()) {
     const int64_t largest = elements(std::ranges::max(operands, {}, elements));
     std::erase_if(operands, [&](ValueId value) { return elements(value) < largest; });

@@ -22,8 +22,7 @@ std::optional<View> weight_matrices(const Graph& graph, const Command& command) 
   const int64_t columns = shape.back();
   const DType dtype = weights.type.dtype;
   const int64_t depth = command.as<Conv>() != nullptr ? rows : terms_of(graph, command);
-  if (command.widens() ? depth % kernel::word_elements(dtype) != 0 : dtype != DType::F32 && !is_half(dtype))
-    return std::nullopt;
+  if (command.widens() ? depth % kernel::word_elements(dtype) != 0 : !is_float(dtype)) return std::nullopt;
   if (const auto* conv = command.as<Conv>()) {
     const int64_t group_columns = columns / conv->groups;
     return View{{conv->groups, weights.type.elements() / columns, group_columns},
@@ -42,7 +41,8 @@ void append_packed(Builder& builder, Command command, const kernel::Target& targ
   builder.set_sources(command.sources);
   Shape shape = builder.shape(command.inputs[1]);
   const auto operand = [&](size_t index) {
-    return command.widens() ? command.inputs[index] : builder.cast(command.inputs[index], DType::F32);
+    const ValueId value = command.inputs[index];
+    return !command.widens() && is_half(builder.dtype(value)) ? builder.cast(value, DType::F32) : value;
   };
   const Panels panels = pack(builder, operand(1), matrices, target);
   if (auto* matmul = std::get_if<Matmul>(&command.op);
@@ -69,17 +69,18 @@ Graph pack_weights(Graph graph, const kernel::Target& target) {
   return remove_dead(std::move(graph));
 }
 
-std::vector<View> panel_views(const View& matrices, int64_t word, const kernel::Target& target) {
+std::vector<View> panel_views(const View& matrices, int64_t word, runtime::GemmBlocking blocking) {
   const auto& [shape, strides, offset] = matrices;
   std::vector<View> views;
   int64_t done = 0;
   // Without masked loads, a last partial vector is computed by overlapping the columns before it. Those
   // columns must be in the same panel, so the last panel is made wider.
-  int64_t rest = shape[2] % target.panel_columns();
-  if (!target.has_masks() && rest % target.lanes() != 0 && rest < shape[2]) rest += target.panel_columns();
-  const int64_t whole = (shape[2] - rest) / target.panel_columns();
+  int64_t rest = shape[2] % blocking.panel_columns();
+  if (!blocking.has_masks() && rest % blocking.lanes() != 0 && rest < shape[2])
+    rest += blocking.panel_columns();
+  const int64_t whole = (shape[2] - rest) / blocking.panel_columns();
   for (const auto& [count, width] :
-       {std::pair(whole, target.panel_columns()), std::pair(std::min<int64_t>(rest, 1), rest)}) {
+       {std::pair(whole, blocking.panel_columns()), std::pair(std::min<int64_t>(rest, 1), rest)}) {
     if (count == 0) continue;
     // The panel axis is outermost, so that a tile of columns reads contiguous memory across the whole batch.
     const View view{{count, shape[0], shape[1] / word, width, word},
@@ -92,8 +93,10 @@ std::vector<View> panel_views(const View& matrices, int64_t word, const kernel::
 }
 
 Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target) {
+  const DType dtype = builder.dtype(weights);
+  const runtime::GemmBlocking blocking{target.vector_bytes, runtime::word_bytes(dtype)};
   Panels panels;
-  for (const View& view : panel_views(matrices, kernel::word_elements(builder.dtype(weights)), target))
+  for (const View& view : panel_views(matrices, kernel::word_elements(dtype), blocking))
     panels.push_back(builder.raster(view_raster(view), {weights}, view.shape));
   return panels;
 }

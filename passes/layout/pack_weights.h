@@ -18,7 +18,7 @@ void append_packed(Builder& builder, Command command, const kernel::Target& targ
 using Panels = std::vector<ValueId>;
 
 /// The views that give the panels of `matrices`, with `word` elements of the depth side by side.
-std::vector<View> panel_views(const View& matrices, int64_t word, const kernel::Target& target);
+std::vector<View> panel_views(const View& matrices, int64_t word, runtime::GemmBlocking blocking);
 
 /// Packs `weights`, which the view `matrices` reads as `[batch, depth, columns]`.
 Panels pack(Builder& builder, ValueId weights, const View& matrices, const kernel::Target& target);

@@ -80,7 +80,9 @@ bool PackedWeights::store_in_words(int bits) {
   return try_shift(encoding_.codes.type().dtype == DType::I8 ? middle : 0);
 }
 
-size_t PackedWeights::runs() const { return panel_views({{1, 1, columns()}, {0, 0, 1}}, 1, target_).size(); }
+size_t PackedWeights::runs() const {
+  return panel_views({{1, 1, columns()}, {0, 0, 1}}, 1, target_.gemm_blocking()).size();
+}
 
 ValueId PackedWeights::codes(size_t run) {
   View view = encoding_.matrix;
@@ -93,7 +95,7 @@ ValueId PackedWeights::codes(size_t run) {
 
 Tensor PackedWeights::packed(const Tensor& tensor, const View& matrix, size_t run) const {
   const View batch{{1, matrix.shape[0], matrix.shape[1]}, {0, matrix.strides[0], matrix.strides[1]}};
-  const View view = panel_views(batch, 1, target_)[run];
+  const View view = panel_views(batch, 1, target_.gemm_blocking())[run];
   return read_through(tensor, view, {view.shape[0], blocks(), matrix.shape[0] / blocks(), view.shape[3]});
 }
 

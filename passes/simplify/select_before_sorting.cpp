@@ -14,6 +14,7 @@
 #include <limits>
 #include <numeric>
 
+#include "graph/identities.h"
 #include "passes/rewrite.h"
 
 namespace fg::passes {
@@ -29,15 +30,10 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// The size of a group, or 0 if the line is best sorted whole.
 int64_t group_size(int64_t length, int64_t count) {
-  if (length < kLeastLength || count == 0) return 0;
+  if (length < kLeastLength || length > std::numeric_limits<uint32_t>::max() || count == 0) return 0;
   const auto size = static_cast<int64_t>(std::bit_floor(
       static_cast<uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(count)))));
   return size >= kLeastGroup ? size : 0;
-}
-
-/// A value that nothing sorts after. The conversion to an integer saturates.
-ValueId last_value(Builder& builder, DType dtype, bool descending) {
-  return builder.scalar(dtype, descending ? -kInfinity : is_float(dtype) ? kNan : kInfinity);
 }
 
 /// The element that sorts first along axis 2.
@@ -62,12 +58,12 @@ ValueId first_positions(Builder& builder, ValueId x, int64_t count, bool descend
 
   const int64_t groups = divide_up(length, size);
   x = builder.pad(x, {0, 0, 0}, {0, groups * size - length, 0},
-                  last_value(builder, builder.dtype(x), descending));
+                  builder.scalar(builder.dtype(x), last_in_order(builder.dtype(x), descending)));
   x = builder.reshape(x, {outer, groups, size, inner});
   const ValueId firsts = builder.reshape(first_of_groups(builder, x, descending), {outer, groups, inner});
   ValueId kept = first_positions(builder, firsts, count, descending);
   // The candidates keep their order in the line, which decides ties.
-  kept = builder.add(Gather{1}, {kept, builder.add(Sort{1, count}, {kept})});
+  kept = builder.add(Gather{1}, {kept, builder.add(Sort{1, count}, {builder.cast(kept, DType::U32)})});
   kept = builder.reshape(kept, {outer, count, 1, inner});
 
   std::vector<double> steps(size);

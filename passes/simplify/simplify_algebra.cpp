@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "graph/identities.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/tighten_window.h"
 
@@ -17,13 +18,6 @@ constexpr double kMostWholeExponent = 64;
 
 ValueId fill(Rewriter& rewriter, const TensorType& type, double number) {
   return rewriter.broadcast(rewriter.scalar(type.dtype, number), type.shape);
-}
-
-/// The reducer's identity. The infinities also serve for integer types, because the cast saturates.
-double identity(Reducer reducer) {
-  if (reducer == Reducer::Max) return -kInfinity;
-  if (reducer == Reducer::Min) return kInfinity;
-  return reducer == Reducer::Product ? 1 : 0;
 }
 
 /// Convolves an empty image. The result is not simply zero, since the padding may meet infinite weights.
@@ -38,8 +32,9 @@ ValueId convolve_padding(Rewriter& rewriter, const Command& command, Conv conv) 
 
 /// Simplifies a command whose first operand is empty but whose result is not.
 std::optional<ValueId> over_nothing(Rewriter& rewriter, const Command& command, const TensorType& type) {
-  if (const auto* reduce = command.as<Reduce>()) return fill(rewriter, type, identity(reduce->reducer));
-  if (const auto* pool = command.as<Pool>()) return fill(rewriter, type, identity(pool->reducer));
+  if (const auto* reduce = command.as<Reduce>())
+    return fill(rewriter, type, identity_number(reduce->reducer));
+  if (const auto* pool = command.as<Pool>()) return fill(rewriter, type, identity_number(pool->reducer));
   if (const auto* conv = command.as<Conv>();
       conv != nullptr && rewriter.type(command.inputs[1]).elements() > 0) {
     return convolve_padding(rewriter, command, *conv);
@@ -80,11 +75,14 @@ std::optional<ValueId> power(Rewriter& rewriter, ValueId x, double exponent) {
   if (dtype == DType::F32 && exponent != 0 && std::abs(exponent) <= kMostWholeExponent &&
       exponent == std::trunc(exponent))
     return whole_power(rewriter, x, static_cast<int64_t>(exponent));
-  if (exponent != 0.5) return std::nullopt;
+  // Halves and quarters are small powers of a root. In f16 or bf16, that root would be rounded too coarsely.
+  const bool has_root = std::abs(exponent) < 2 && 4 * exponent == std::trunc(4 * exponent) && exponent != 0;
+  if (exponent != 0.5 && (!has_root || dtype != DType::F32)) return std::nullopt;
   // The power is +0 at -0 and infinite at minus infinity, where the square root is -0 and NaN.
   const ValueId root = rewriter.apply(Abs, {rewriter.apply(Sqrt, {x})});
   const ValueId is_lowest = rewriter.apply(Equal, {x, rewriter.scalar(dtype, -kInfinity)});
-  return rewriter.apply(Select, {is_lowest, rewriter.scalar(dtype, kInfinity), root});
+  return power(rewriter, rewriter.apply(Select, {is_lowest, rewriter.scalar(dtype, kInfinity), root}),
+               2 * exponent);
 }
 
 /// Whether `x function operand` is `x` for every x. Of the float zeros, that holds for adding -0 and for

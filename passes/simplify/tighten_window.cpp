@@ -49,13 +49,12 @@ void pull_in_outer_taps(Axis& axis) {
   axis.pad_after = std::max<int64_t>(axis.start_of(axis.size - 1) + axis.sweep - axis.image, 0);
 }
 
-/// A tap can be dropped only if its weights are finite, since infinity or NaN times zero is NaN.
+}  // namespace
+
 bool is_finite(const std::optional<Tensor>& weights) {
   return weights &&
          std::ranges::all_of(weights->to_doubles(), [](double weight) { return std::isfinite(weight); });
 }
-
-}  // namespace
 
 std::optional<ValueId> tighten_window(Rewriter& rewriter, const Command& command) {
   const auto* conv = command.as<Conv>();

@@ -12,4 +12,8 @@ namespace fg::passes {
 /// 2000 on 4 pixels become the centre tap alone. The image and the result must not be empty.
 std::optional<ValueId> tighten_window(Rewriter& rewriter, const Command& command);
 
+/// Whether the weights are known and finite. Only then may their products with padding be left out, since
+/// infinity or NaN times zero is NaN.
+bool is_finite(const std::optional<Tensor>& weights);
+
 }  // namespace fg::passes

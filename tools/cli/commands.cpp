@@ -45,6 +45,7 @@ engine::CompileOptions compile_options(const Arguments& arguments) {
 engine::LoadOptions load_options(const Arguments& arguments) {
   engine::LoadOptions options = arguments.load;
   options.weights = engine::find_weight_format(arguments.weights, arguments.precision, arguments.path);
+  options.threads = arguments.threads;
   return options;
 }
 

@@ -12,7 +12,6 @@
 #include "graph/open_sizes.h"
 #include "import/mnn/mnn.h"
 #include "import/onnx/onnx.h"
-#include "runtime/cpu_count.h"
 #include "support/log.h"
 #include "support/quote.h"
 #include "support/wording.h"
@@ -149,7 +148,8 @@ Loaded load_foreign(const std::string& path, const LoadOptions& options, const N
     tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
   }
   const ForeignModel source =
-      is_mnn ? open_mnn(path, options) : open_narrowed_onnx(path, options.weights, options.open_file);
+      is_mnn ? open_mnn(path, options)
+             : open_narrowed_onnx(path, options.weights, options.threads, options.open_file);
   return {.model = import_graphs(path, source, options, tensors), .inputs = tensors.inputs};
 }
 
@@ -283,10 +283,10 @@ std::optional<WeightFormat> find_weight_format(const std::optional<std::string>&
   return formats.at(*name);
 }
 
-ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format,
+ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format, int threads,
                                 const OpenFile& open_file) {
   if (!format) return open_onnx(path, open_file);
-  return open_embedded_onnx(narrowed_onnx(path, *format, open_file, runtime::available_cpus()), path);
+  return open_embedded_onnx(narrowed_onnx(path, *format, open_file, threads), path);
 }
 
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known) {

@@ -10,6 +10,7 @@
 #include "engine/load/source_files.h"
 #include "graph/graph.h"
 #include "graph/size_checks.h"
+#include "runtime/cpu_count.h"
 
 namespace fg::engine {
 
@@ -43,6 +44,8 @@ struct LoadOptions {
   bool random_weights = false;
   /// Narrows the large weights of an ONNX model.
   std::optional<WeightFormat> weights;
+  /// The most threads that narrowing may use.
+  int threads = runtime::available_cpus();
   OpenFile open_file = read_file;
   Purpose purpose = Purpose::Use;
 };
@@ -69,7 +72,7 @@ std::optional<WeightFormat> find_weight_format(const std::optional<std::string>&
                                                const std::string& path);
 
 /// Opens an ONNX model, with its weights narrowed if there is a format.
-ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format,
+ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format, int threads,
                                 const OpenFile& open_file);
 
 /// An input for which `options` gives no file takes the tensor of the same name in `known`, if there is one.

@@ -85,10 +85,10 @@ Signature signature_of(const Graph& graph) {
 }
 
 Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
-               const OpenFile& open_file)
+               int threads, const OpenFile& open_file)
     : path_(std::move(path)), options_{.shapes = shapes, .dims = dims, .on_probe = log_probe} {
   if (has_extension(path_, ".onnx")) {
-    open_foreign(open_narrowed_onnx(path_, weights, open_file));
+    open_foreign(open_narrowed_onnx(path_, weights, threads, open_file));
     return;
   }
   LoadOptions options{.shapes = shapes, .open_file = open_file};

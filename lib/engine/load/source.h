@@ -43,7 +43,7 @@ class Source {
 
   /// Opens all the model's files before it returns.
   Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
-         const OpenFile& open_file);
+         int threads, const OpenFile& open_file);
 
   const Signature& signature() const { return signature_; }
   /// Whether all inputs have fixed shapes.

@@ -21,7 +21,7 @@ constexpr int64_t kProductChunk = 8192;
 constexpr int64_t kThreadChunk = 128;
 /// An accumulation with fewer results than this cannot keep all threads busy, so its chunks run in parallel
 /// in an earlier phase.
-constexpr int64_t kResultsForAllThreads = 32;
+constexpr int64_t kResultsForAllThreads = 8;
 constexpr int64_t kTermsWorthAPhase = 32768;
 
 bool runs_along_rows(const Terms& terms) {

@@ -37,8 +37,8 @@ NodeId accumulate_products(DataflowBuilder& builder, Terms terms, const TensorTy
                            const Target& target) {
   const TensorType b = builder.type(terms.operands.back().node);
   const bool widens = b.dtype != type.dtype;
-  const bool suits = widens ? b.elements() > 0 && terms.extents.back() % word_elements(b.dtype) == 0
-                            : type.dtype == DType::F32 || is_half(type.dtype);
+  const bool suits =
+      widens ? b.elements() > 0 && terms.extents.back() % word_elements(b.dtype) == 0 : is_float(type.dtype);
   terms.on_gemm &= target.has_gemm && suits;
   if (terms.on_gemm && widens) read_in_words(builder, terms, word_elements(b.dtype));
   return accumulate_in_levels(builder, std::move(terms), type);

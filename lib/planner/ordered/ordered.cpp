@@ -1,10 +1,11 @@
 #include "planner/ordered/ordered.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "graph/names.h"
-#include "planner/ordered/merge_sort.h"
+#include "planner/ordered/bitonic_sort.h"
 #include "planner/ordered/nest_builder.h"
 #include "planner/schedule/arrange.h"
 #include "planner/schedule/cost.h"
@@ -13,6 +14,11 @@ namespace fg::planner {
 namespace {
 
 constexpr int32_t kIndexFault = 1;
+/// A scan keeps its totals in registers for this many steps.
+constexpr int64_t kScanSteps = 8;
+/// A tile sorts several lines at once, to fill the lanes: at most this many, with at most this many elements.
+constexpr int64_t kMostSortedLines = 64;
+constexpr int64_t kMostSortedElements = 4096;
 
 bool is_ordered(const Command& command) {
   return command.as<Scatter>() != nullptr || command.as<Scan>() != nullptr || command.as<Sort>() != nullptr;
@@ -43,7 +49,12 @@ Affine element_at(const std::vector<Axis>& axes, const Shape& shape) {
   return index;
 }
 
-/// Builds the one region of the kernel for a body of one command, whose result is not empty.
+/// Returns `[outer, length, inner]`.
+Shape around_axis(std::span<const int64_t> shape, int64_t axis) {
+  return {element_count(shape.first(axis)), shape[axis], element_count(shape.subspan(axis + 1))};
+}
+
+/// Builds the regions of the kernel for a body of one command, whose result is not empty.
 class OrderedPlanner {
  public:
   OrderedPlanner(const Graph& body, const Target& target)
@@ -53,11 +64,11 @@ class OrderedPlanner {
         type_(body.type(command_.output())),
         output_{ArgumentId{std::ssize(body.inputs)}, type_.dtype} {}
 
-  Tile plan(bool is_in_place) {
+  std::vector<Tile> plan(bool is_in_place) {
     if (const auto* scatter = command_.as<Scatter>()) plan(*scatter, is_in_place);
     if (const auto* scan = command_.as<Scan>()) plan(*scan);
-    if (const auto* sort = command_.as<Sort>()) plan(*sort);
-    return std::move(tile_);
+    if (const auto* sort = command_.as<Sort>()) return plan(*sort);
+    return {std::move(tile_)};
   }
 
  private:
@@ -73,7 +84,10 @@ class OrderedPlanner {
   }
 
   /// Adds a nest whose iterations are all independent, so that its loops may be reordered.
-  void add_arranged(Nest nest) { arrange(tile_.region.stages.emplace_back(std::move(nest)), target_); }
+  void add_arranged(Nest nest) {
+    std::erase_if(nest.loops, [](Axis axis) { return axis.extent == 1; });
+    arrange(tile_.region.stages.emplace_back(std::move(nest)), target_);
+  }
 
   /// A tile copies its part of the data, and then applies the updates to it. In place, the updates alone are
   /// too little work to share among threads.
@@ -107,9 +121,7 @@ class OrderedPlanner {
 
   /// Floats are totalled in f64, since the error of a running sum grows with the length of its line.
   void plan(const Scan& scan) {
-    const std::span<const int64_t> sizes = type_.shape;
-    const Shape shape{element_count(sizes.first(scan.axis)), sizes[scan.axis],
-                      element_count(sizes.subspan(scan.axis + 1))};
+    const Shape shape = around_axis(type_.shape, scan.axis);
     const std::vector<Axis> axes = axes_of(shape, 1);
     const Axis lanes = axes[2];
     tile_.region.axes = moving(axes, 0, 1);
@@ -119,24 +131,54 @@ class OrderedPlanner {
     start.store(totals, Affine(lanes), start.literal(identity_of(scan.reducer, wide), wide));
     tile_.region.stages.emplace_back(start.finish());
 
-    NestBuilder nest({axes[1], lanes});
-    const ExpressionId term = nest.cast(nest.load(operand(0), flat_index(axes)), wide);
-    const ExpressionId total =
-        nest.apply(combiner_of(scan.reducer), {nest.load(totals, Affine(lanes)), term});
-    nest.store(totals, Affine(lanes), total);
-    nest.store(output_, flat_index(axes), nest.cast(total, type_.dtype));
-    tile_.region.stages.emplace_back(nest.finish());
+    const auto add_steps = [&](int64_t first, int64_t rounds, int64_t steps) {
+      if (rounds * steps == 0) return;
+      const Axis round{axes[1].id, rounds};
+      NestBuilder nest({round, lanes});
+      ExpressionId total = nest.load(totals, Affine(lanes));
+      for (int64_t step = first; step < first + steps; ++step) {
+        const Affine element = Affine(axes[0], shape[1] * shape[2])
+                                   .add(round, steps * shape[2])
+                                   .add(lanes, 1)
+                                   .add(step * shape[2]);
+        total =
+            nest.apply(combiner_of(scan.reducer), {total, nest.cast(nest.load(operand(0), element), wide)});
+        nest.store(output_, element, nest.cast(total, type_.dtype));
+      }
+      nest.store(totals, Affine(lanes), total);
+      tile_.region.stages.emplace_back(nest.finish());
+    };
+    add_steps(0, shape[1] / kScanSteps, kScanSteps);
+    add_steps(shape[1] / kScanSteps * kScanSteps, 1, shape[1] % kScanSteps);
   }
 
-  void plan(const Sort& sort) {
-    std::vector<Axis> axes = axes_of(type_.shape, type_.rank());
-    axes[sort.axis].extent = 1;
-    tile_.region.axes = moving(axes, 0, type_.rank());
-    const auto line = [&](const Shape& shape) {
-      return Line{element_at(axes, shape), dense_strides(shape)[sort.axis]};
-    };
-    tile_.region.stages = merge_sort(sort, shape(0)[sort.axis], operand(0), line(shape(0)), output_,
-                                     line(type_.shape), tile_.scratch_bytes);
+  /// A tile takes neighbouring lines, along the inner axis if there is one. Those that are left over are a
+  /// second region.
+  std::vector<Tile> plan(const Sort& sort) {
+    const Shape sizes = around_axis(shape(0), sort.axis);
+    const int64_t inner = sizes[2];
+    const int64_t lines = inner > 1 ? inner : sizes[0];
+    const int64_t most = std::clamp<int64_t>(
+        static_cast<int64_t>(std::bit_floor<uint64_t>(kMostSortedElements / sizes[1])), 1, kMostSortedLines);
+    std::vector<Tile> tiles;
+    for (const bool is_rest : {false, true}) {
+      const int64_t count = is_rest ? lines % most : most;
+      const std::vector<Axis> axes = axes_of({inner > 1 ? sizes[0] : 1, is_rest ? 1 : lines / most}, 2);
+      if (count * axes[1].extent == 0) continue;
+      const auto lines_of = [&](int64_t length) {
+        const int64_t pitch = inner > 1 ? 1 : length;
+        return Lines{Affine(axes[0], length * inner)
+                         .add(axes[1], most * pitch)
+                         .add(is_rest ? (lines - count) * pitch : 0),
+                     pitch, inner};
+      };
+      tile_ = {.region = {.axes = moving(axes, 0, 2)}};
+      for (Nest& nest : bitonic_sort(sort, count, sizes[1], operand(0), lines_of(sizes[1]), output_,
+                                     lines_of(sort.count), tile_.scratch_bytes))
+        add_arranged(std::move(nest));
+      tiles.push_back(tile_);
+    }
+    return tiles;
   }
 
   const Graph& body_;
@@ -167,11 +209,13 @@ Decision plan_ordered(const Graph& body, const Target& target, std::span<const V
   if (command.as<Scatter>() != nullptr) plan.kernel.faults = {0};
   if (result.elements() == 0) return plan;
 
-  Tile tile = OrderedPlanner(body, target).plan(is_in_place);
-  const TileClass tiles{&tile, static_cast<double>(tile.region.tiles())};
-  plan.cycles = phase_cycles({&tiles, 1}, {}, target);
-  plan.kernel.scratch_bytes = tile.scratch_bytes;
-  plan.kernel.phases.push_back({{std::move(tile.region)}});
+  Phase& phase = plan.kernel.phases.emplace_back();
+  for (Tile& tile : OrderedPlanner(body, target).plan(is_in_place)) {
+    const TileClass tiles{&tile, static_cast<double>(tile.region.tiles())};
+    plan.cycles += phase_cycles({&tiles, 1}, {}, target);
+    plan.kernel.scratch_bytes = std::max(plan.kernel.scratch_bytes, tile.scratch_bytes);
+    phase.regions.push_back(std::move(tile.region));
+  }
   return plan;
 }
 

@@ -93,21 +93,19 @@ void move_to_end(std::vector<Axis>& axes, Axis axis) {
   axes.push_back(axis);
 }
 
-/// Some accesses may be strided along the lanes. This returns the outer loop along which most of those are
-/// contiguous. Unrolling that loop lets them move whole vectors and transpose them in registers.
+/// Some accesses may be strided along the lanes. This returns the outer loop along which the widest strides
+/// are contiguous. Unrolling that loop lets them move whole vectors and transpose them in registers.
 std::optional<Axis> transposing_axis(const Nest& nest) {
   std::optional<Axis> best;
-  int most = 0;
-  for (size_t position = 0; position + 1 < nest.loops.size(); ++position) {
-    int count = 0;
+  int64_t most = 0;
+  for (const Axis axis : std::span(nest.loops).first(nest.loops.size() - 1)) {
+    int64_t gain = 0;
     for_each_address(nest, [&](const Address& address, bool /*written*/) {
-      count += address.index.stride(nest.loops[position].id) == 1 &&
-                       std::abs(address.index.stride(nest.loops.back().id)) > 1
-                   ? 1
-                   : 0;
+      const int64_t stride = std::abs(address.index.stride(nest.loops.back().id));
+      if (address.index.stride(axis.id) == 1 && stride > 1) gain += std::min(stride, kTransposeTile);
     });
-    if (count > most) best = nest.loops[position];
-    most = std::max(most, count);
+    if (gain > most) best = axis;
+    most = std::max(most, gain);
   }
   return best;
 }

@@ -20,11 +20,13 @@ constexpr double kHorizontalCycles = 10;
 constexpr double kGemmCallCycles = 60;
 /// Paired products take two thirds of the direct sum's multiply-adds, but keep nearly every unit busy and so
 /// stall a little more.
-constexpr double kPairedShare = 0.74;
+constexpr double kPairedShare = 0.71;
 /// The cycles to prepare one vector of A or of B for paired products, and to judge one row of A.
 constexpr double kPairedVectorOfA = 7;
-constexpr double kPairedVectorOfB = 4;
+constexpr double kPairedVectorOfB = 2;
 constexpr double kPairedRowCycles = 40;
+/// The cycles to correct and scale one row of a panel of C.
+constexpr double kPairedRowOfC = 6;
 constexpr double kTileCycles = 50;
 constexpr double kPhaseCycles = 1000;
 constexpr double kBarrierCycles = 600;
@@ -62,9 +64,12 @@ double points(std::span<const GemmLoop> loops) {
 double access_instructions(const Nest& nest, const Address& address, Axis lanes, const Target& target) {
   const int64_t stride = std::abs(address.index.stride(lanes.id));
   if (stride <= 1) return 1;
-  const auto is_contiguous = [&](Axis axis) { return address.index.stride(axis.id) == 1; };
-  if (!nest.reduction && std::ranges::any_of(nest.loops, is_contiguous)) return 5;
-  return 2.0 * static_cast<double>(std::min({stride, lanes.extent, target.lanes()}));
+  const double one_by_one = 2.0 * static_cast<double>(std::min({stride, lanes.extent, target.lanes()}));
+  const auto run =
+      std::ranges::find_if(nest.loops, [&](Axis axis) { return address.index.stride(axis.id) == 1; });
+  if (nest.reduction || run == nest.loops.end()) return one_by_one;
+  // A transpose moves a whole run of each lane, so it gains little from short runs that lie far apart.
+  return std::max(5.0, one_by_one / static_cast<double>(run->extent));
 }
 
 /// For each expression, the part of its cost that one step bears. The unrolled steps of a reduction share
@@ -88,7 +93,8 @@ std::vector<double> shares_of_a_step(const Nest& nest) {
 int64_t pitch_of_b(const GemmShape& shape) { return shape.depth.b / word_elements(shape.dtype); }
 
 double bytes_of_b(const GemmShape& shape) {
-  return 4 * static_cast<double>(shape.depth.extent * shape.columns) * points(shape.batches);
+  return static_cast<double>(runtime::word_bytes(shape.dtype) * shape.depth.extent * shape.columns) *
+         points(shape.batches);
 }
 
 /// How often a stage multiplies its rows by a B.
@@ -107,9 +113,10 @@ bool streams_b(const Gemm& gemm, const Target& target) {
 }
 
 /// The multiplications that one word takes. Without an instruction for it, each half is widened to a lane.
+/// An f64 takes two lanes as well.
 double word_steps(DType operands, const Target& target) {
-  const bool is_direct =
-      operands == DType::F32 || (operands == DType::I8 ? target.has_int8_dot : target.has_bf16_dot);
+  const bool is_direct = operands == DType::F32 || (operands == DType::I8 && target.has_int8_dot) ||
+                         (operands == DType::BF16 && target.has_bf16_dot);
   return is_direct ? 1 : 2;
 }
 
@@ -120,7 +127,8 @@ double paired_pass_cycles(const GemmShape& shape, double direct_cycles, const Ta
   const double b_vectors = bytes_of_b(shape) / static_cast<double>(target.vector_bytes);
   const double row_vectors = b_vectors / static_cast<double>(shape.columns);
   const double a_cycles = rows * (kPairedRowCycles + row_vectors * kPairedVectorOfA);
-  return kPairedShare * direct_cycles + b_vectors * kPairedVectorOfB +
+  const double c_cycles = rows * static_cast<double>(runtime::paired_segments(shape)) * kPairedRowOfC;
+  return kPairedShare * direct_cycles + c_cycles + b_vectors * kPairedVectorOfB +
          a_cycles / static_cast<double>(shape.panels.extent);
 }
 
@@ -304,11 +312,13 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
 double gemm_stage_cycles(const Gemm& gemm, const Target& target) {
   // Every panel of B reads all of A again. Paired products read a copy, which has a row for each window.
   const GemmShape& shape = gemm.shape;
-  const double a_bytes = 4 * static_cast<double>(shape.rows.extent * shape.depth.extent) *
-                         points(shape.repeats) * (shape.pairs ? points(shape.batches) : 1);
+  const double a_bytes =
+      static_cast<double>(runtime::word_bytes(shape.dtype) * shape.rows.extent * shape.depth.extent) *
+      points(shape.repeats) * (shape.pairs ? points(shape.batches) : 1);
+  const double working_set = a_bytes / static_cast<double>(shape.pairs ? runtime::paired_segments(shape) : 1);
   const double a_reads =
       passes_of(gemm) * static_cast<double>(divide_up(shape.columns, target.panel_columns()));
-  return gemm_cycles(gemm, target) + a_bytes * a_reads * byte_cycles(a_bytes, target) / 2;
+  return gemm_cycles(gemm, target) + a_bytes * a_reads * byte_cycles(working_set, target) / 2;
 }
 
 double phase_cycles(std::span<const TileClass> classes, std::span<const int64_t> symbols,

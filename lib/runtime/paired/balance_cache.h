@@ -18,8 +18,8 @@ class BalanceCache {
   BalanceCache& operator=(const BalanceCache&) = delete;
   ~BalanceCache();
 
-  /// As `balance_weights`. The slices and panels must be the same in every call.
-  const std::optional<Balance>& balance_of(const float* b, std::span<const Slice> slices, GemmLoop panels);
+  /// As `balance_weights`. The depth and panels must be the same in every call.
+  const std::optional<Balance>& balance_of(const float* b, int64_t depth, GemmLoop panels);
 
  private:
   struct Entry {

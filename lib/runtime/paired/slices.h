@@ -5,7 +5,7 @@
 
 #include <bit>
 #include <numbers>
-#include <vector>
+#include <span>
 
 #include "runtime/gemm_blocking.h"
 
@@ -20,20 +20,17 @@ constexpr int64_t kColumns = kAvx512Blocking.panel_columns();
 
 /// A slice is `kLanes` consecutive steps of the depth: one vector of a row of A. Of every three slices, the
 /// first two are paired step by step, and the third is multiplied directly. So are any that are left over.
-struct Slice {
-  /// The offsets of its first elements.
-  int64_t a = 0;
-  int64_t b = 0;
-};
+///
+/// This gives the offset of each slice in a row of A. In a panel of B, they follow each other.
+using Slices = std::span<const int64_t>;
 
 /// A chunk is the part of the depth for which a panel of B stays in the first-level cache.
 constexpr int64_t kChunkSlices = 6;
 constexpr int64_t kChunkDepth = kChunkSlices * kLanes;
-/// The copies of a chunk hold the first slices of all its triples, then the second ones, then the third ones.
-constexpr int64_t kThird = kChunkDepth / 3;
 
-/// The step at which the copy of a chunk holds a slice.
-constexpr int64_t place_of(int64_t slice) { return slice % 3 * kThird + slice % kChunkSlices / 3 * kLanes; }
+/// Even steps of a slice add their pairs, and odd steps subtract them. That keeps the corrections near zero
+/// even if all operands are positive.
+constexpr float sign_of(int64_t step) { return step % 2 == 0 ? 1 : -1; }
 
 /// The power of two that is nearest to a positive, normal number.
 inline float nearest_power_of_two(float number) {
