@@ -174,47 +174,48 @@ class Printer {
   void print(const kernel::Nest& nest) {
     const auto& [loops, unroll, vectors, expressions, stores, reduction, limits] = nest;
     expressions_ = expressions;
-    const std::vector<Axis> axes = all_axes(nest);
-    const std::vector<size_t> depths = hoisted_depths(nest);
-    const auto descend = [&](size_t first, size_t last) {
-      for (size_t depth = first; depth <= last; ++depth) {
-        if (depth > 0) open_loop(axes[depth - 1]);
-        for (size_t id = 0; id < depths.size(); ++id) {
-          if (depths[id] == depth) print_expression(static_cast<ExpressionId>(id));
-        }
-      }
-    };
-    descend(0, loops.size());
-    if (reduction) {
-      print_reduction(*reduction, stores.front(), [&] { descend(loops.size() + 1, axes.size()); });
-      return;
-    }
+    descend(nest, 0, loops.size());
     for (const auto& [address, value, binds] : stores)
       store(address.buffer, index_text(address.index, binds), variable(value));
   }
 
-  template <typename Enter>
-  void print_reduction(const kernel::Reduction& reduction, const kernel::Store& result, Enter enter_axes) {
-    const auto& [reducer, axes, across_lanes, resumes, sums_products] = reduction;
-    const kernel::Buffer& buffer = result.address.buffer;
+  /// Prints the expressions of each depth from `first` to `last`, and opens the loops that lead to them.
+  void descend(const kernel::Nest& nest, size_t first, size_t last) {
+    const std::vector<Axis> axes = all_axes(nest);
+    const std::vector<size_t> depths = hoisted_depths(nest);
+    for (size_t depth = first; depth <= last; ++depth) {
+      if (depth > 0) open_loop(axes[depth - 1]);
+      for (size_t id = 0; id < depths.size(); ++id) {
+        if (depths[id] == depth) print_expression(nest, static_cast<ExpressionId>(id));
+      }
+    }
+  }
+
+  /// Prints the loops of the reduction, and returns its result.
+  std::string print_total(const kernel::Nest& nest) {
+    const Expression& total = total_of(nest);
+    const auto& [reducer, axes, across_lanes, resumes, sums_products] = nest.reduction.value();
     // The planner expects each lane to sum only a part of a long row, which limits rounding error. This code
     // has no lanes, so it gets the same accuracy from a total in f64.
-    const bool widens = across_lanes && reducer == Reducer::Sum && buffer.dtype == DType::F32;
-    const DType dtype = widens ? DType::F64 : buffer.dtype;
+    const bool widens = across_lanes && reducer == Reducer::Sum && total.dtype == DType::F32;
+    const DType dtype = widens ? DType::F64 : total.dtype;
     const std::string combine = helpers_.function(kernel::combiner_of(reducer), dtype, dtype);
     const std::string_view widen = widens ? "(double)" : "";
     line(fmt::format("{} total = {};", type_name(dtype),
                      literal(kernel::identity_of(reducer, dtype).bits, dtype)));
     const size_t outside = depth_;
-    enter_axes();
-    line(fmt::format("total = {}(total, {}{});", combine, widen, variable(result.value)));
+    descend(nest, nest.loops.size() + 1, nest.loops.size() + axes.size());
+    line(fmt::format("total = {}(total, {}{});", combine, widen, variable(total.operands.front())));
     close_to(outside);
-    const std::string index = index_text(result.address.index, result.binds);
-    if (resumes) line(fmt::format("total = {}({}{}, total);", combine, widen, load(buffer, index)));
-    store(buffer, index, widens ? "(float)total" : "total");
+    if (resumes) {
+      const auto& [address, value, binds] = nest.stores.front();
+      line(fmt::format("total = {}({}{}, total);", combine, widen,
+                       load(address.buffer, index_text(address.index, binds))));
+    }
+    return widens ? "(float)total" : "total";
   }
 
-  void print_expression(ExpressionId id) {
+  void print_expression(const kernel::Nest& nest, ExpressionId id) {
     const auto& [form, dtype, operands] = expressions_[index_of(id)];
     const std::string name = variable(id);
     const auto define = [&](std::string_view value) {
@@ -237,6 +238,7 @@ class Printer {
             [&](Function function) {
               define_call(helpers_.function(function, expressions_[index_of(operands.back())].dtype, dtype));
             },
+            [&](kernel::Total) { define(print_total(nest)); },
             [&](kernel::MultiplyAdd product) {
               define_call(product.of_bytes ? helpers_.dot_bytes() : helpers_.multiply_add(dtype));
             },

@@ -8,6 +8,7 @@
 #include "jit/llvm/emit_dot.h"
 #include "jit/llvm/emit_function.h"
 #include "kernel/hoist.h"
+#include "support/error.h"
 #include "support/overloaded.h"
 
 namespace fg::jit {
@@ -28,27 +29,27 @@ class NestEmitter {
         axes_(all_axes(nest)),
         lanes_(lane_axis(nest)),
         depths_(hoisted_depths(nest)),
+        is_reduced_(find_reduced(nest)),
         values_(nest.expressions.size()) {
     if (nest.unroll > 1) unrolled_ = nest.loops[nest.loops.size() - 2];
   }
 
   /// Emits all that lies inside the first `depth` loops.
   Value* emit_inside(size_t depth, Value* total) {
-    for (size_t id = 0; id < values_.size(); ++id) {
-      if (depths_[id] == depth) values_[id] = evaluate(nest_.expressions[id]);
-    }
     for (const kernel::Address& address : prefetches_) {
       // A product prefetches what it will itself read in a moment.
-      if (depth_of(address) == depth) {
-        emit_prefetch(context_, block_at(address),
-                      nest_.reduction && (nest_.reduction->sums_products || multiplies_bytes(nest_)));
+      if (depth_of(address) == depth) emit_prefetch(context_, block_at(address), is_product(nest_));
+    }
+    // The reduction goes first, so that no other value takes up registers during its loops.
+    for (const bool is_reduced : {true, false}) {
+      for (size_t id = 0; id < values_.size(); ++id) {
+        if (depths_[id] == depth && is_reduced_[id] == is_reduced)
+          values_[id] = evaluate(nest_.expressions[id]);
       }
     }
-    if (nest_.reduction && depth == nest_.loops.size()) {
-      emit_reduction();
-      return nullptr;
-    }
-    return emit_rest(depth, total);
+    if (depth != nest_.loops.size()) return emit_rest(depth, total);
+    emit_stores();
+    return nullptr;
   }
 
  private:
@@ -60,8 +61,10 @@ class NestEmitter {
   }
 
   Value* emit_rest(size_t depth, Value* total) {
-    if (depth < axes_.size()) return emit_loops(depth, total);
-    if (nest_.reduction) return accumulate(total);
+    return depth < axes_.size() ? emit_loops(depth, total) : accumulate(total);
+  }
+
+  void emit_stores() {
     for (const kernel::Store& store : nest_.stores) {
       Block block = block_at(store.address);
       for (const ExpressionId bind : store.binds) {
@@ -72,7 +75,6 @@ class NestEmitter {
       values.resize(block.steps, values.front());
       emit_store(context_, block, values);
     }
-    return nullptr;
   }
 
   /// Emits one axis as up to three loops: one of full steps, one of single vectors, and one for the
@@ -110,7 +112,7 @@ class NestEmitter {
     return total;
   }
 
-  void emit_reduction() {
+  Steps emit_total() {
     const kernel::Reduction& reduction = *nest_.reduction;
     const kernel::Address& address = nest_.stores.front().address;
     const unsigned lanes =
@@ -120,15 +122,14 @@ class NestEmitter {
     Value* all = emit_rest(
         nest_.loops.size(),
         llvm::ConstantArray::get(llvm::ArrayType::get(start->getType(), steps_), std::vector(steps_, start)));
-    const Block block = block_at(address);
-    const Steps earlier = reduction.resumes ? emit_load(context_, block) : Steps();
+    const Steps earlier = reduction.resumes ? emit_load(context_, block_at(address)) : Steps();
     Steps totals;
     for (unsigned step = 0; step < steps_; ++step) {
       Value* total = builder_.CreateExtractValue(all, step);
       if (reduction.across_lanes) total = combine_lanes(total);
       totals.push_back(reduction.resumes ? combine(earlier[step], total) : total);
     }
-    emit_store(context_, block, totals);
+    return totals;
   }
 
   Value* combine_lanes(Value* total) {
@@ -157,7 +158,7 @@ class NestEmitter {
   }
 
   Value* add_term(Value* total, size_t step) {
-    const ExpressionId id = nest_.stores.front().value;
+    const ExpressionId id = total_of(nest_).operands.front();
     Value* term = value_at(id, step);
     const bool fills_lanes = !nest_.reduction->across_lanes || active_ == width_of(total);
     if (nest_.reduction->sums_products && is_float(result_type()) && fills_lanes) {
@@ -173,7 +174,7 @@ class NestEmitter {
                    resize(builder_, spread(builder_, term, width()), active_, width_of(total), identity()));
   }
 
-  DType result_type() const { return nest_.stores.front().address.buffer.dtype; }
+  DType result_type() const { return total_of(nest_).dtype; }
   llvm::Constant* identity() {
     return constant_of(builder_, kernel::identity_of(nest_.reduction->reducer, result_type()), result_type());
   }
@@ -200,6 +201,7 @@ class NestEmitter {
   }
 
   Steps evaluate(const Expression& expression) {
+    if (std::holds_alternative<kernel::Total>(expression.form)) return emit_total();
     const auto* load = std::get_if<kernel::Load>(&expression.form);
     if (load != nullptr && expression.operands.empty()) return emit_load(context_, block_at(load->address));
     const Affine* index = index_used_by(expression);
@@ -240,6 +242,7 @@ class NestEmitter {
                                    nest_.expressions[index_of(expression.operands.back())].dtype,
                                    expression.dtype);
             },
+            [&](kernel::Total) -> Value* { throw InternalError("a total is evaluated step by step"); },
             [&](kernel::MultiplyAdd form) -> Value* {
               if (form.of_bytes) return dots_.add_products(operands[0], operands[1], operands[2]);
               if (!is_float(expression.dtype))
@@ -307,8 +310,10 @@ class NestEmitter {
   std::vector<Axis> axes_;
   std::optional<Axis> lanes_;
   std::optional<Axis> unrolled_;
-  /// For each expression, the number of loops around it, and its value in the code being emitted.
+  /// For each expression, the number of loops around it, whether the reduction needs it, and its value in the
+  /// code being emitted.
   std::vector<size_t> depths_;
+  std::vector<bool> is_reduced_;
   std::vector<Steps> values_;
   /// The code being emitted covers this many lanes, and this many unrolled steps.
   int64_t active_ = 1;

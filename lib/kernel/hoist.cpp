@@ -28,6 +28,7 @@ std::vector<size_t> hoisted_depths(const Nest& nest) {
     const Affine* index = index_used_by(expression);
     size_t depth = index != nullptr ? depth_of(*index, axes) : 0;
     for (const ExpressionId operand : expression.operands) depth = std::max(depth, depths[index_of(operand)]);
+    if (std::holds_alternative<Total>(expression.form)) depth = nest.loops.size();
     depths.push_back(loads_what_is_stored(expression, nest) ? axes.size() : depth);
   }
   return depths;

@@ -42,6 +42,24 @@ bool multiplies_bytes(const Nest& nest) {
                             &Expression::form) > 0;
 }
 
+bool is_product(const Nest& nest) {
+  return nest.reduction && (nest.reduction->sums_products || multiplies_bytes(nest));
+}
+
+const Expression& total_of(const Nest& nest) {
+  return *std::ranges::find(nest.expressions, Expression::Form(Total{}), &Expression::form);
+}
+
+std::vector<bool> find_reduced(const Nest& nest) {
+  std::vector<bool> is_reduced(nest.expressions.size());
+  for (size_t id = is_reduced.size(); id-- > 0;) {
+    if (!is_reduced[id] && !std::holds_alternative<Total>(nest.expressions[id].form)) continue;
+    is_reduced[id] = true;
+    for (const ExpressionId operand : nest.expressions[id].operands) is_reduced[index_of(operand)] = true;
+  }
+  return is_reduced;
+}
+
 std::optional<Axis> lane_axis(const Nest& nest) {
   if (nest.reduction && nest.reduction->across_lanes) return nest.reduction->axes.back();
   if (nest.loops.empty()) return std::nullopt;

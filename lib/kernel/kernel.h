@@ -99,8 +99,13 @@ struct MultiplyAdd {
   auto operator<=>(const MultiplyAdd&) const = default;
 };
 
+/// Its operand, combined over the axes of the nest's reduction.
+struct Total {
+  auto operator<=>(const Total&) const = default;
+};
+
 struct Expression {
-  using Form = std::variant<Literal, Position, OpenSize, Load, Bind, Function, MultiplyAdd>;
+  using Form = std::variant<Literal, Position, OpenSize, Load, Bind, Function, MultiplyAdd, Total>;
 
   Form form;
   DType dtype = DType::F32;
@@ -142,14 +147,15 @@ struct Limit {
 
 using runtime::kTermStep;
 
-/// Makes a nest reduce the value of its one store over further axes, which lie inside its loops.
+/// The further axes, inside a nest's loops, over which its one Total runs. The nest may go on to compute with
+/// the total while that is in registers.
 struct Reduction {
   Reducer reducer = Reducer::Sum;
   /// Outermost first.
   std::vector<Axis> axes;
   /// Whether the lanes run along the last of these axes, and not along the last loop.
   bool across_lanes = false;
-  /// Whether the result is combined with the value that the destination already holds.
+  /// Whether the total is combined with what its destination already holds. It must be the only value stored.
   bool resumes = false;
   /// Whether each term is a product of a matmul, which may be fused with its addition.
   bool sums_products = false;
@@ -175,6 +181,12 @@ struct Nest {
 
 /// Whether the nest takes dot products of bytes.
 bool multiplies_bytes(const Nest& nest);
+/// Whether the nest reduces the products of a matmul or a convolution.
+bool is_product(const Nest& nest);
+/// The Total of a nest that has a reduction.
+const Expression& total_of(const Nest& nest);
+/// For each expression, whether it is the nest's Total or is needed to compute it.
+std::vector<bool> find_reduced(const Nest& nest);
 /// The axis that a nest's lanes run along, unless it has no axes at all.
 std::optional<Axis> lane_axis(const Nest& nest);
 /// Returns a nest's loops followed by the axes of its reduction, outermost first.

@@ -51,6 +51,7 @@ std::string text_of(const Expression& expression) {
           [&](const Bind& bind) { return fmt::format("bind{} to{}", text_of({&bind.axis, 1}), operands); },
           [&](Function function) { return std::string(info(function).name) + operands; },
           [&](const MultiplyAdd& form) { return (form.of_bytes ? "dot_bytes" : "multiply_add") + operands; },
+          [&](const Total&) { return "total" + operands; },
       },
       expression.form);
 }

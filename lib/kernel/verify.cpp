@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernel/hoist.h"
 #include "kernel/written_memory.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -33,6 +34,7 @@ bool has_right_types(const Expression& expression, std::span<const DType> operan
                         [&](const Bind&) {
                           return operands.size() == 1 && is_integer(operands[0]) && result == DType::I64;
                         },
+                        [&](const Total&) { return operands.size() == 1 && operands[0] == result; },
                         [&](Function function) { return has_type_of_function(function, operands, result); },
                         [&](const MultiplyAdd& form) {
                           if (form.of_bytes) {
@@ -186,14 +188,9 @@ class Verifier {
 
   void check(const Nest& nest) {
     if (nest.unroll > 1 && nest.loops.size() < 2) reject("there is no loop to unroll");
-    if (nest.reduction && nest.stores.size() != 1) reject("a reduction must have one store");
-    if (nest.reduction && nest.reduction->across_lanes && nest.reduction->axes.empty())
-      reject("the reduction has no axis for its lanes");
-    if (nest.reduction && nest.reduction->sums_products) {
-      const size_t term = index_of(nest.stores.front().value);
-      if (term >= nest.expressions.size() || nest.expressions[term].form != Expression::Form(Function::Mul))
-        reject("the term of a sum of products is not a product");
-    }
+    if (std::ranges::count(nest.expressions, Expression::Form(Total{}), &Expression::form) !=
+        (nest.reduction ? 1 : 0))
+      reject("a nest must have one total if it has a reduction, and otherwise none");
     const size_t outside_reduction = scope_.size() + nest.loops.size();
     open(all_axes(nest), AxisRole::Loop);
     check(nest.limits);
@@ -204,6 +201,22 @@ class Verifier {
       check_scope(address.index, binds, nest.expressions);
       if (defined(value, nest.expressions).dtype != address.buffer.dtype)
         reject("%{} has the wrong type for {}", index_of(value), to_text(address));
+    }
+    if (nest.reduction) check(*nest.reduction, nest);
+  }
+
+  void check(const Reduction& reduction, const Nest& nest) const {
+    if (reduction.across_lanes && reduction.axes.empty()) reject("the reduction has no axis for its lanes");
+    const Expression& total = total_of(nest);
+    if (reduction.sums_products &&
+        nest.expressions[index_of(total.operands.front())].form != Expression::Form(Function::Mul))
+      reject("the term of a sum of products is not a product");
+    const std::vector<size_t> depths = hoisted_depths(nest);
+    for (const Store& store : nest.stores) {
+      if (depths[index_of(store.value)] > nest.loops.size())
+        reject("a stored value lies inside the reduction");
+      if (reduction.resumes && (nest.stores.size() > 1 || &nest.expressions[index_of(store.value)] != &total))
+        reject("a reduction that resumes must store only its total");
     }
   }
 

@@ -34,6 +34,7 @@ using kernel::Nest;
 using kernel::OpenSize;
 using kernel::Phase;
 using kernel::Position;
+using kernel::Reduction;
 using kernel::Region;
 using kernel::ScratchOffset;
 using kernel::SharedOffset;
@@ -41,6 +42,7 @@ using kernel::Stage;
 using kernel::Store;
 using kernel::StridedLoop;
 using kernel::Target;
+using kernel::Total;
 using kernel::UnassignedScratch;
 using kernel::word_elements;
 

@@ -156,7 +156,7 @@ Decision search_plans(const Graph& body, const Target& target, std::span<const V
   };
   Decision best =
       Refusal{Reason::NoCommonLoops, "No loop nest steps evenly through the shapes on both sides."};
-  for (const int64_t choice : {0, +kShareB, +kShareA, +kStoreBroadcasts}) {
+  for (const int64_t choice : {0, +kShareB, +kShareA, +kStoreBroadcasts, +kInlineProducts}) {
     const Plan* rival = std::get_if<Plan>(&best);
     std::optional<Plan> candidate =
         build_plan(body, flow, choice | (rival != nullptr ? rival->schedule[1] : 0), target, search);

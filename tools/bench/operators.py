@@ -18,7 +18,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from bench import catalog, program, report
+from bench import catalog, operator_draws, program, report  # noqa: F401, since importing adds its models.
 from bench.job_process import LOADERS, Run
 from bench.operator_models import CASES, Graph
 from bench.outputs import RunError, compare

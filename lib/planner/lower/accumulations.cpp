@@ -97,6 +97,28 @@ bool is_masked_argument(const Dataflow& flow, NodeId id) {
   return is_masked && flow[id].as<Argument>() != nullptr;
 }
 
+enum class MatmulForm : uint8_t { Gemm, Loop, Bytes, OverCache };
+
+/// All forms but the first are loops. `b` has had its axes swapped if the matmul transposes it.
+MatmulForm choose_form(const Dataflow& flow, const Matmul& matmul, NodeId b, const Shape& result) {
+  if (matmul.widens && flow[b].type.dtype == DType::U32) return MatmulForm::Bytes;
+  const Shape& shape = flow[b].type.shape;
+  const int64_t matrices = element_count({shape.begin(), shape.end() - 2});
+  const int64_t uses = element_count(result) / (matrices * shape.back());
+  // A GEMM would have to copy a masked B first, which takes longer than a few rows do.
+  if (uses <= kFewRows && is_masked_argument(flow, b)) return MatmulForm::OverCache;
+  // If each element of B is used once, a GEMM has nothing to reuse. A loop can prefetch B, and decode it in
+  // registers.
+  if (uses == 1 && is_streamed(flow, b)) return MatmulForm::Loop;
+  // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
+  // one row.
+  if (result.back() == 1 || (matmul.transpose_b && result.end()[-2] == 1)) return MatmulForm::Loop;
+  // A tiny matrix, such as a rotation of points, would leave most of a GEMM's lanes empty.
+  const bool is_tiny =
+      !matmul.widens && matrices == 1 && std::max(shape.end()[-2], shape.back()) <= kMostTinySide;
+  return is_tiny ? MatmulForm::Loop : MatmulForm::Gemm;
+}
+
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the
 /// product sums over, as a negative index from the end.
 Edge matrix_edge(const DataflowBuilder& builder, NodeId matrix, const Shape& result, int64_t summed) {
@@ -156,32 +178,16 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
                     const TensorType& type, const Target& target) {
   if (matmul.transpose_a) a = swap_last_axes(builder, a);
   if (matmul.transpose_b) b = swap_last_axes(builder, b);
-  // A GEMM's lanes run along the columns of B. Dot products do better than one column, or than packing B for
-  // one row.
-  const bool is_dots = type.shape.back() == 1 || (matmul.transpose_b && type.shape[type.rank() - 2] == 1);
-  // If each element of B is used once, a GEMM has nothing to reuse. A loop can prefetch B, and decode it in
-  // registers.
-  const Shape b_shape = builder.type(b).shape;
-  const int64_t uses =
-      type.elements() / (element_count({b_shape.begin(), b_shape.end() - 2}) * b_shape.back());
-  // A GEMM would have to copy a masked B first, which takes longer than a few rows do.
-  const bool reads_cache = uses <= kFewRows && is_masked_argument(builder.flow, b);
-  const bool streams = reads_cache || (uses == 1 && is_streamed(builder.flow, b));
-  // A tiny matrix, such as a rotation of points, would leave most of a GEMM's lanes empty.
-  const bool is_tiny = !matmul.widens && element_count(b_shape) == b_shape.end()[-2] * b_shape.back() &&
-                       std::max(b_shape.end()[-2], b_shape.back()) <= kMostTinySide;
-  const std::vector<Edge> factors{matrix_edge(builder, a, type.shape, -1),
-                                  matrix_edge(builder, b, type.shape, -2)};
-  const bool of_bytes = matmul.widens && builder.type(b).dtype == DType::U32;
-  return accumulate_products(builder,
-                             {Reducer::Sum,
-                              {builder.type(a).shape.back()},
-                              factors,
-                              !is_dots && !is_tiny && !streams && !of_bytes,
-                              of_bytes,
-                              reads_cache,
-                              matmul.may_pair},
-                             type, target);
+  const MatmulForm form = choose_form(builder.flow, matmul, b, type.shape);
+  return accumulate_products(
+      builder,
+      {.extents = {builder.type(a).shape.back()},
+       .operands = {matrix_edge(builder, a, type.shape, -1), matrix_edge(builder, b, type.shape, -2)},
+       .on_gemm = form == MatmulForm::Gemm,
+       .of_bytes = form == MatmulForm::Bytes,
+       .splits_among_threads = form == MatmulForm::OverCache,
+       .may_pair = matmul.may_pair},
+      type, target);
 }
 
 NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, NodeId weights,

@@ -50,7 +50,12 @@ struct Patchwork {
 /// Reduces its one operand, or the product of its two operands, over `extents`. The operands may have
 /// narrower types than the result.
 struct Accumulation {
-  enum class Method : uint8_t { Unrolled, Loop, Gemm };
+  enum class Method : uint8_t {
+    Unrolled,   ///< Straight-line code, in the stage of each reader.
+    InnerLoop,  ///< A loop in the stage of its only reader, which takes the result from registers.
+    Loop,       ///< A stage of its own.
+    Gemm,
+  };
 
   Reducer reducer = Reducer::Sum;
   Shape extents;
@@ -100,7 +105,7 @@ struct Node {
   bool is_view() const { return as<Copy>() != nullptr || as<Patchwork>() != nullptr; }
   /// Whether it needs a stage of its own.
   bool is_staged_accumulation() const {
-    return as<Accumulation>() != nullptr && as<Accumulation>()->method != Accumulation::Method::Unrolled;
+    return as<Accumulation>() != nullptr && as<Accumulation>()->method >= Accumulation::Method::Loop;
   }
 };
 

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "planner/schedule/cost.h"
+#include "planner/schedule/loop_order.h"
+#include "planner/schedule/register_block.h"
 #include "runtime/paired/pairing.h"
 
 namespace fg::planner {
@@ -17,9 +19,6 @@ constexpr int64_t kTransposeTile = 8;
 /// Instructions in one step of a nest, beyond which more vectors at once only cost compile time.
 constexpr int64_t kStepInstructions = 160;
 constexpr int64_t kUnrolledExpressions = 1200;
-/// The rows that share each vector of quantized weights. A power of two divides the tiles and capacities.
-constexpr int64_t kBlockRows = 4;
-constexpr int64_t kLongDotVectors = 32;
 /// A GEMM this shallow spends much of its time between steps of the batch.
 constexpr int64_t kShallowDepth = 16;
 
@@ -88,11 +87,6 @@ void coalesce(
   }
 }
 
-void move_to_end(std::vector<Axis>& axes, Axis axis) {
-  std::erase(axes, axis);
-  axes.push_back(axis);
-}
-
 /// Some accesses may be strided along the lanes. This returns the outer loop along which the widest strides
 /// are contiguous. Unrolling that loop lets them move whole vectors and transpose them in registers.
 std::optional<Axis> transposing_axis(const Nest& nest) {
@@ -127,43 +121,6 @@ std::optional<Axis> sliding_axis(const Nest& nest) {
     }
   }
   return std::nullopt;
-}
-
-/// Returns a divisor of `extent` between half of `most` and `most`. If there is none, it returns the largest
-/// factor allowed.
-int64_t even_factor(int64_t extent, int64_t most) {
-  for (int64_t factor = std::min(extent, most); factor * 2 >= most; --factor) {
-    if (extent % factor == 0) return factor;
-  }
-  return std::min(extent, most);
-}
-
-/// Gives a sum of products a block of accumulators, as a GEMM has: a few rows by a few vectors. The rows are
-/// a loop along which some loaded vector does not change. Returns false if there is none.
-bool choose_register_block(Nest& nest, const Target& target) {
-  const bool across_lanes = nest.reduction.value().across_lanes;
-  const Axis lanes = lane_axis(nest).value();
-  const auto is_rows = [&](Axis axis) {
-    bool shares = false;
-    for_each_address(nest, [&](const Address& address, bool written) {
-      shares |= !written && address.buffer.is<ArgumentId>() && address.index.stride(lanes.id) == 1 &&
-                address.index.stride(axis.id) == 0;
-    });
-    return shares;
-  };
-  const auto found = std::ranges::find_if(nest.loops.rbegin(), nest.loops.rend(), is_rows);
-  if (found == nest.loops.rend() || nest.loops.size() < 2) return false;
-  const Axis rows = *found;
-  const Axis last = rows == nest.loops.back() ? nest.loops.end()[-2] : nest.loops.back();
-  move_to_end(nest.loops, rows);
-  move_to_end(nest.loops, last);
-  // A sum over blocks of bytes needs a second register for each accumulator.
-  const int64_t accumulators = target.registers() / (multiplies_bytes(nest) ? 4 : 2);
-  nest.unroll = std::min(rows.extent, kBlockRows);
-  nest.vectors = std::clamp<int64_t>(accumulators / nest.unroll, 1, runtime::kPanelVectors);
-  // A short dot product would spend longer on joining several vectors than on filling them.
-  if (across_lanes && lanes.extent < kLongDotVectors * target.lanes()) nest.vectors = 1;
-  return true;
 }
 
 void choose_unrolling(Nest& nest, const Target& target) {
@@ -234,8 +191,7 @@ void arrange_nest(Nest& nest, const Target& target) {
   if (nest.reduction) coalesce(nest.reduction->axes, indices);
   simplify(nest.limits);
   choose_lanes(nest, target);
-  const bool is_product = nest.reduction && (nest.reduction->sums_products || multiplies_bytes(nest));
-  if (is_product && lane_axis(nest) && choose_register_block(nest, target)) return;
+  if (is_product(nest) && lane_axis(nest) && choose_register_block(nest, target)) return;
   choose_unrolling(nest, target);
   choose_vectors(nest, target);
 }

@@ -8,6 +8,7 @@
 
 #include "planner/schedule/footprint.h"
 #include "planner/schedule/live_work.h"
+#include "planner/schedule/register_block.h"
 #include "runtime/paired/pairing.h"
 
 namespace fg::planner {
@@ -18,6 +19,8 @@ constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kLoopEntryCycles = 4;
 constexpr double kHorizontalCycles = 10;
 constexpr double kGemmCallCycles = 60;
+/// One multiply-add of a shallow product, with its share of the loop.
+constexpr double kShallowTermCycles = 0.54;
 /// Paired products take two thirds of the direct sum's multiply-adds, but keep nearly every unit busy and so
 /// stall a little more.
 constexpr double kPairedShare = 0.71;
@@ -271,7 +274,8 @@ double memory_cycles(std::span<const TileClass> classes, std::span<const int64_t
 }  // namespace
 
 int64_t instructions_of(const Expression& expression) {
-  if (std::holds_alternative<Literal>(expression.form)) return 0;
+  if (std::holds_alternative<Literal>(expression.form) || std::holds_alternative<Total>(expression.form))
+    return 0;
   const auto* function = std::get_if<Function>(&expression.form);
   return (function != nullptr ? info(*function).cost : 1) * divide_up(size_of(expression.dtype), 4);
 }
@@ -279,6 +283,9 @@ int64_t instructions_of(const Expression& expression) {
 double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& target) {
   // A nest without lanes has no loops, so no index uses the default axis, whose extent is 1.
   const Axis axis = lanes.value_or(Axis{});
+  // A shallow product's terms are counted apart from what follows them.
+  const bool is_shallow = rows_of_shallow_product(nest, axis).has_value();
+  const std::vector<bool> is_reduced = is_shallow ? find_reduced(nest) : std::vector<bool>();
   double per_row = 0;
   double per_vector = 0;
   std::vector<bool> varies;
@@ -293,14 +300,19 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
       varying |= load->address.index.stride(axis.id) != 0;
     }
     varies.push_back(varying || std::holds_alternative<Position>(expression.form));
+    if (is_shallow && is_reduced[varies.size() - 1]) continue;
     (varies.back() ? per_vector : per_row) += instructions * shares[varies.size() - 1];
   }
   for (const Store& store : nest.stores)
     per_vector += 2 * access_instructions(nest, store.address, axis, target);
   const double results = points(nest.loops);
+  const auto vectors = static_cast<double>(divide_up(axis.extent, target.lanes()));
+  if (is_shallow) {
+    const double sum = points(nest.reduction.value().axes) * kShallowTermCycles + 1;
+    return results / static_cast<double>(axis.extent) * vectors * (sum + per_vector / kInstructionsPerCycle);
+  }
   const double rows =
       results * (nest.reduction ? points(nest.reduction->axes) : 1) / static_cast<double>(axis.extent);
-  const auto vectors = static_cast<double>(divide_up(axis.extent, target.lanes()));
   const bool across_lanes = nest.reduction && nest.stores.front().address.index.stride(axis.id) == 0;
   // In a block of accumulators, loads broadcast the rows' words while the arithmetic goes on.
   if (!across_lanes && nest.reduction && multiplies_bytes(nest))

@@ -14,4 +14,10 @@ using Domain = std::vector<Affine>;
 /// two, with the earlier range on top so that it is handled first.
 void refine_last(std::vector<Domain>& pending, const Refinement& refinement);
 
+/// An id in this role that is above all that `domain` uses.
+AxisId unused_id(const Domain& domain, AxisRole role);
+
+/// The axes of the indices, apart from those of the tiles.
+std::vector<Axis> local_axes(std::span<const Affine> indices);
+
 }  // namespace fg::planner

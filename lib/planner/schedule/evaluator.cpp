@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "planner/schedule/domain.h"
 #include "support/overloaded.h"
 
 namespace fg::planner {
@@ -27,7 +28,11 @@ ExpressionId Evaluator::compute(NodeId id, const Affine& element) {
                           for (const Edge& edge : node.operands) operands.push_back(follow(edge, element));
                           return add(function, dtype, std::move(operands));
                         },
-                        [&](const Accumulation& accumulation) { return unroll(node, accumulation, element); },
+                        [&](const Accumulation& accumulation) {
+                          return accumulation.method == Accumulation::Method::InnerLoop
+                                     ? inner_loop(node, element)
+                                     : unroll(node, accumulation, element);
+                        },
                         [&](const Lookup& lookup) { return look_up(node, lookup, element); },
                     },
                     node.form);
@@ -37,6 +42,21 @@ ExpressionId Evaluator::follow(const Edge& edge, const Affine& element, std::spa
   Affine index = solver_.apply(edge.view, element);
   for (size_t axis = 0; axis < point.size(); ++axis) index.add(point[axis], edge.inner[axis]);
   return read(edge.node, index);
+}
+
+ExpressionId Evaluator::total(const Node& node, const Affine& element, std::span<const Affine> point) {
+  const Accumulation& accumulation = *node.as<Accumulation>();
+  reductions_.push_back({.reducer = accumulation.reducer,
+                         .axes = local_axes(point),
+                         .sums_products = node.operands.size() == 2 && !accumulation.of_bytes});
+  return add(Total{}, node.type.dtype, {term(node, element, point)});
+}
+
+ExpressionId Evaluator::inner_loop(const Node& node, const Affine& element) {
+  std::vector<Affine> point;
+  for (const int64_t extent : node.as<Accumulation>()->extents)
+    point.emplace_back(Axis{loop_id(first_free_loop_++), extent});
+  return total(node, element, point);
 }
 
 ExpressionId Evaluator::term(const Node& accumulation, const Affine& element, std::span<const Affine> point) {

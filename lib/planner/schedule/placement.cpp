@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <set>
 
+#include "planner/schedule/register_block.h"
 #include "planner/schedule/stages.h"
 
 namespace fg::planner {
@@ -213,6 +215,48 @@ bool store_repeated(Dataflow& flow, bool stores_broadcasts) {
   return has_chosen;
 }
 
+/// Whether the node is an f32 GEMM that a loop could replace. A loop neither blocks nor prefetches B, so B
+/// must fit in the first-level cache, or have very few rows.
+bool is_shallow_product(const Dataflow& flow, const Node& node) {
+  constexpr int64_t kMostWeights = 10 << 10;
+  constexpr int64_t kVeryFewTerms = 16;
+  const auto* product = node.as<Accumulation>();
+  if (product == nullptr || product->method != Accumulation::Method::Gemm || !product->term_counts.empty() ||
+      flow[node.operands.back().node].type.dtype != DType::F32)
+    return false;
+  const int64_t terms = element_count(product->extents);
+  return terms <= kVeryFewTerms ||
+         (terms <= kMostShallowTerms && terms * node.type.shape.back() <= kMostWeights);
+}
+
+/// Makes inner loops of the shallow products whose elements one nest needs once each. A nest has room for one
+/// of them. Returns whether there were any.
+bool inline_products(Dataflow& flow) {
+  // For each node, the nest that reads it, named by the first node that it stores, or else `kSeveral`.
+  constexpr NodeId kSeveral{-1};
+  std::vector<std::optional<NodeId>> nests(flow.nodes.size());
+  for (const RootGroup& group : root_groups(flow)) {
+    for (const NodeId id : group.nodes) nests[index_of(id)] = group.nodes.front();
+  }
+  std::set<NodeId> taken{kSeveral};
+  for (size_t id = flow.nodes.size(); id-- > 0;) {
+    if (!nests[id]) continue;
+    Node& node = flow.nodes[id];
+    if (is_shallow_product(flow, node) && taken.insert(*nests[id]).second) {
+      std::get<Accumulation>(node.form).method = Accumulation::Method::InnerLoop;
+      node.placement = Placement::Inline;
+    }
+    const NodeId nest = is_stored(node) ? static_cast<NodeId>(id) : *nests[id];
+    for (const Edge& edge : node.operands) {
+      std::optional<NodeId>& reader = nests[index_of(edge.node)];
+      const bool is_once = node.as<Accumulation>() == nullptr && node.as<Lookup>() == nullptr &&
+                           !stretches(node, edge, flow[edge.node]) && reader.value_or(nest) == nest;
+      reader = is_once ? nest : kSeveral;
+    }
+  }
+  return taken.size() > 1;
+}
+
 /// Moves the copies that feed products, as operand number `operand`, to an earlier phase. Returns whether
 /// there were any.
 bool share_operands(Dataflow& flow, size_t operand) {
@@ -268,7 +312,8 @@ bool choose_placements(Dataflow& flow, int64_t choices) {
   if ((choices & kShareA) != 0 && !share_operands(flow, 0)) return false;
   if ((choices & kShareB) != 0 && !share_operands(flow, 1)) return false;
   const bool stores_broadcasts = (choices & kStoreBroadcasts) != 0;
-  return store_repeated(flow, stores_broadcasts) == stores_broadcasts;
+  return store_repeated(flow, stores_broadcasts) == stores_broadcasts &&
+         ((choices & kInlineProducts) == 0 || inline_products(flow));
 }
 
 int64_t lay_out_shared(Dataflow& flow) {

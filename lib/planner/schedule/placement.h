@@ -23,7 +23,10 @@ enum Choice : uint8_t {
   kShareB = 2,
   /// Even a cheap operand that is broadcast is computed ahead of its reader.
   kStoreBroadcasts = 4,
-  kAllChoices = 7,
+  /// A shallow product is a loop inside the stage that reads it, and not a GEMM. Its results then go from
+  /// registers into that stage's arithmetic.
+  kInlineProducts = 8,
+  kAllChoices = 15,
 };
 
 /// Stores the operands that a GEMM cannot read directly from an argument, and the nodes that would otherwise

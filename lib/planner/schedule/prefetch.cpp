@@ -4,6 +4,7 @@
 #include <map>
 
 #include "planner/schedule/cost.h"
+#include "planner/schedule/register_block.h"
 
 namespace fg::planner {
 namespace {
@@ -111,7 +112,8 @@ std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
   if (product == nullptr || !product->reduction || !lane_axis(*product)) return {};
   if (multiplies_bytes(*product) && !product->reduction->across_lanes && !product->reduction->axes.empty())
     return ahead_of_blocks(*product);
-  if (!product->reduction->sums_products) return {};
+  if (!product->reduction->sums_products || rows_of_shallow_product(*product, lane_axis(*product).value()))
+    return {};
   std::vector<Address> addresses;
   for_each_address(*product, [&](Address address, bool written) {
     if (written || address.index.stride(lane_axis(*product).value().id) != 1 ||

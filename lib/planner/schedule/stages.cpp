@@ -9,22 +9,13 @@
 namespace fg::planner {
 namespace {
 
-std::vector<Axis> local_axes(std::span<const Affine> indices) {
-  std::vector<Axis> axes;
-  for (const Affine& index : indices) {
-    for (const Affine::Term& term : index.terms()) {
-      if (!is_tile_axis(term.axis)) axes.push_back(term.axis);
-    }
-  }
-  return axes;
-}
-
 Stage make_nest(Evaluator& evaluator, std::span<const NodeId> nodes, const Domain& domain) {
   Nest nest{.loops = local_axes(domain)};
   for (const NodeId node : nodes)
     nest.stores.push_back({evaluator.address(node, domain[0]), evaluator.compute(node, domain[0])});
   nest.limits = evaluator.limits(nodes, domain[0]);
   nest.expressions = std::move(evaluator.expressions());
+  if (!evaluator.reductions().empty()) nest.reduction = evaluator.reductions().front();
   return nest;
 }
 
@@ -63,12 +54,10 @@ Stage make_accumulation(Evaluator& evaluator, NodeId id, const Node& node, const
     if (reads_words(gemm, domain.back())) return gemm;
   }
   Nest nest{.loops = local_axes(std::span(domain).first(1)), .limits = std::move(limits)};
-  nest.stores.push_back({result, evaluator.term(node, domain[0], point)});
+  nest.stores.push_back({result, evaluator.total(node, domain[0], point)});
   nest.expressions = std::move(evaluator.expressions());
-  nest.reduction = {.reducer = accumulation.reducer,
-                    .axes = local_axes(point),
-                    .resumes = resumes,
-                    .sums_products = node.operands.size() == 2 && !accumulation.of_bytes};
+  nest.reduction = evaluator.reductions().front();
+  nest.reduction->resumes = resumes;
   return nest;
 }
 
@@ -133,15 +122,20 @@ Attempt<Pieces> make_stages(const Dataflow& flow, std::span<const NodeId> nodes,
   std::vector<Domain> pending{whole_domain(first, elements)};
   while (!pending.empty()) {
     if (pieces.stages.size() + pending.size() > most_pieces) return Fragmented{};
-    Evaluator evaluator(flow);
     const Domain& domain = pending.back();
+    const AxisId first_free = unused_id(domain, AxisRole::Loop);
+    Evaluator evaluator(flow, first_free.number);
     if (!can_count_terms(first, domain)) return Fragmented{};
     Stage stage = first.is_staged_accumulation() ? make_accumulation(evaluator, nodes.front(), first, domain)
                                                  : make_nest(evaluator, nodes, domain);
     if (const std::optional<Refinement>& needed = evaluator.needed()) {
       if (is_bound_axis(needed->axis)) return Fragmented{};
       if (is_tile_axis(needed->axis)) return *needed;
+      // An inner loop cannot be cut.
+      if (needed->axis.id.number >= first_free.number) return Fragmented{};
       refine_last(pending, *needed);
+    } else if (evaluator.reductions().size() > 1) {
+      return Fragmented{};
     } else {
       pieces.stages.push_back(std::move(stage));
       pieces.elements.push_back(domain.front());
