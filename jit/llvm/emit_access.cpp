@@ -88,7 +88,7 @@ class Accessor {
     return stride <= kNarrowStride || stride * size_of(block_.dtype) <= kNarrowBytes;
   }
   bool is_transposed() const {
-    return block_.width > 0 && block_.steps > 1 && block_.step_stride == 1 &&
+    return block_.steps <= block_.width && block_.steps > 1 && block_.step_stride == 1 &&
            std::abs(block_.lane_stride) > 1;
   }
   llvm::Type* vector_of(int64_t width) const { return llvm::FixedVectorType::get(element_, width); }

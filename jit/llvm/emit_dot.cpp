@@ -30,6 +30,12 @@ Value* DotEmitter::add_products(Value* signed_words, Value* unsigned_words, Valu
                    {total, unsigned_words, signed_words});
 }
 
+Value* DotEmitter::add_bf16_products(Value* a_words, Value* b_words, Value* total) {
+  Value* sums = in_pieces(intrinsic::x86_avx512bf16_dpbf16ps_256, intrinsic::x86_avx512bf16_dpbf16ps_512,
+                          {total, a_words, b_words});
+  return builder_.CreateBitCast(sums, total->getType());
+}
+
 /// The instruction that sums pairs of products saturates for whole bytes, so it gets one nibble at a time.
 /// Each call widens the sums so far, and LLVM removes that code wherever a later call adds to them.
 Value* DotEmitter::add_in_pairs(Value* signed_words, Value* unsigned_words, Value* total) {

@@ -1,4 +1,5 @@
-// Dot products of the four bytes in each 32-bit lane, in the best instructions that the machine has.
+// Dot products of the four bytes, or the two bf16, in each 32-bit lane, in the best instructions that the
+// machine has.
 #pragma once
 
 #include <map>
@@ -14,6 +15,8 @@ class DotEmitter {
   /// Adds to `total` the products of signed bytes with unsigned bytes. All three have the same width, and may
   /// be scalars.
   llvm::Value* add_products(llvm::Value* signed_words, llvm::Value* unsigned_words, llvm::Value* total);
+  /// Adds to a vector of floats the products of pairs of bf16. The machine must have the instruction.
+  llvm::Value* add_bf16_products(llvm::Value* a_words, llvm::Value* b_words, llvm::Value* total);
 
  private:
   /// A total that is `base` plus some sums of pairs, which are still in 16 bits.

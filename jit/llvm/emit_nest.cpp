@@ -8,6 +8,7 @@
 #include "jit/llvm/emit_dot.h"
 #include "jit/llvm/emit_function.h"
 #include "kernel/hoist.h"
+#include "planner/schedule/register_block.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 
@@ -32,6 +33,10 @@ class NestEmitter {
         is_reduced_(find_reduced(nest)),
         values_(nest.expressions.size()) {
     if (nest.unroll > 1) unrolled_ = nest.loops[nest.loops.size() - 2];
+    if (lanes_) words_ = planner::as_shallow_product(nest, *lanes_);
+    const DType operands = words_ ? words_->b->buffer.dtype : DType::F32;
+    if (operands == DType::F32 || !context.machine().multiplies_words(operands) || words_->rows != unrolled_)
+      words_.reset();
   }
 
   /// Emits all that lies inside the first `depth` loops.
@@ -61,6 +66,7 @@ class NestEmitter {
   }
 
   Value* emit_rest(size_t depth, Value* total) {
+    if (words_ && depth + 1 == axes_.size()) return accumulate_words(total);
     return depth < axes_.size() ? emit_loops(depth, total) : accumulate(total);
   }
 
@@ -154,6 +160,28 @@ class NestEmitter {
     for (unsigned step = 0; step < steps_; ++step)
       totals =
           builder_.CreateInsertValue(totals, add_term(builder_.CreateExtractValue(totals, step), step), step);
+    return totals;
+  }
+
+  /// Takes all steps of the innermost axis at once.
+  Value* accumulate_words(Value* totals) {
+    const DType operands = words_->b->buffer.dtype;
+    const auto load_words = [&](const kernel::Address& address) {
+      Block block = block_at(address);
+      block.dtype = DType::I32;
+      block.lane_stride /= kernel::word_elements(operands);
+      block.step_stride /= kernel::word_elements(operands);
+      return emit_load(context_, block);
+    };
+    const Steps rows = load_words(*words_->a);
+    Value* weights = load_words(*words_->b).front();
+    for (unsigned step = 0; step < steps_; ++step) {
+      Value* row = spread(builder_, rows[step % rows.size()], width_of(weights));
+      Value* total = builder_.CreateExtractValue(totals, step);
+      total = operands == DType::BF16 ? dots_.add_bf16_products(weights, row, total)
+                                      : dots_.add_products(weights, row, total);
+      totals = builder_.CreateInsertValue(totals, total, step);
+    }
     return totals;
   }
 
@@ -310,6 +338,8 @@ class NestEmitter {
   std::vector<Axis> axes_;
   std::optional<Axis> lanes_;
   std::optional<Axis> unrolled_;
+  /// Set if the nest multiplies narrow operands, and the machine can do so a word at a time.
+  std::optional<planner::ShallowProduct> words_;
   /// For each expression, the number of loops around it, whether the reduction needs it, and its value in the
   /// code being emitted.
   std::vector<size_t> depths_;

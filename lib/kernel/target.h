@@ -24,6 +24,11 @@ struct Target {
   /// Whether the CPU has AVX-512, and vector adders beside its multiply-add units, as Zen 4 and 5 do.
   bool has_separate_adders = false;
 
+  /// Whether one instruction multiplies and adds a 32-bit word of such operands in each lane.
+  bool multiplies_words(DType operands) const {
+    return operands == DType::F32 || (operands == DType::I8 && has_int8_dot) ||
+           (operands == DType::BF16 && has_bf16_dot);
+  }
   runtime::GemmBlocking gemm_blocking() const { return {vector_bytes}; }
   /// The number of 32-bit elements in a vector.
   int64_t lanes() const { return gemm_blocking().lanes(); }

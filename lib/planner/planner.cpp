@@ -97,7 +97,7 @@ void add_phase(Plan& plan, std::vector<Tile> tiles, const Dataflow& flow, const 
 
 std::optional<Plan> build_plan(const Graph& body, Dataflow flow, int64_t choices, const Target& target,
                                const SizeSource& sizes_for) {
-  if (!choose_placements(flow, choices)) return std::nullopt;
+  if (!choose_placements(flow, choices, target)) return std::nullopt;
   Plan plan{.kernel = {.kind = kind_of(body),
                        .arguments = flow.arguments,
                        .faults = flow.faults,

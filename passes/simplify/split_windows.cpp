@@ -9,6 +9,8 @@
 namespace fg::passes {
 namespace {
 
+/// A pool with two sides this long does less than half the work when it is separated.
+constexpr int64_t kLeastLongSide = 5;
 /// Each tap becomes a kernel, and its results pass through memory. That pays only for a few taps with long
 /// sums, which spend no more than this share of their work inside the image.
 constexpr int64_t kMostTaps = 9;
@@ -19,16 +21,15 @@ Window pointwise_window(size_t rank) {
   return {Shape(rank, 1), Shape(rank, 1), Shape(rank, 1), Shape(rank, 0), Shape(rank, 0)};
 }
 
-/// The last axis goes first, so that of equal maxima the same one wins.
+/// The first axis goes first. In an image that is stored channels-first, the last is the slowest to pool, and
+/// then has the least data.
 std::optional<ValueId> separate_pool(Rewriter& rewriter, const Pool& pool, ValueId x) {
   const Window& window = pool.window;
   // A partial sum must not be rounded to 16 bits.
   if (pool.reducer == Reducer::Sum && is_half(rewriter.dtype(x))) return std::nullopt;
-  double terms = 0;
-  for (size_t axis = window.size.size(); axis-- > 0;)
-    terms = terms * static_cast<double>(window.strides[axis]) + static_cast<double>(window.size[axis]);
-  if (2 * terms >= static_cast<double>(element_count(window.size))) return std::nullopt;
-  for (size_t axis = window.size.size(); axis-- > 0;) {
+  const auto is_long = [](int64_t size) { return size >= kLeastLongSide; };
+  if (std::ranges::count_if(window.size, is_long) < 2) return std::nullopt;
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
     Window along = pointwise_window(window.size.size());
     for (const auto field :
          {&Window::size, &Window::strides, &Window::dilations, &Window::pad_before, &Window::pad_after})

@@ -169,7 +169,9 @@ TEST_F(Cli, DumpListsEachStepWithItsSourceNodes) {
   ASSERT_EQ(steps.size(), 1);
   EXPECT_EQ(steps[0]["nodes"], Json::array({"dense", "relu"}));
   EXPECT_EQ(steps[0]["kind"], "matmul");
-  EXPECT_EQ(steps[0]["libxsmm"], true);
+  EXPECT_EQ(steps[0]["libxsmm"], false);
+  write_file("deep.txt", "input x: f32[8,300]  output matmul(x, f32[300,64] random(1))");
+  EXPECT_EQ(kernels("deep.txt")[0]["libxsmm"], true);
   EXPECT_EQ(kernels("dense.txt --no-fuse").size(), 2);
   EXPECT_THAT(succeed("dump dense.txt"), AllOf(HasSubstr(R"("dense", "relu")"), HasSubstr("f32[5,9]")));
 }
@@ -199,7 +201,7 @@ TEST_F(Cli, DumpShowsOneFunctionForEachDistinctKernel) {
   for (const Json& step : steps) names.insert(step["name"]);
   EXPECT_EQ(steps.size(), 6);
   EXPECT_EQ(names.size(), 3);
-  EXPECT_THAT(succeed("dump dense.txt --format kernel"), HasSubstr("gemm"));
+  EXPECT_THAT(succeed("dump dense.txt --format kernel"), HasSubstr("matmul kernel"));
   const std::string ir = succeed("dump layers.txt --no-fuse --format llvm");
   EXPECT_EQ(occurrences(ir, "\ndefine "), 3);
   for (const std::string& name : names) EXPECT_THAT(ir, HasSubstr("@" + name + "("));

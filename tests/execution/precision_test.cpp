@@ -291,7 +291,9 @@ TEST(Bf16, AKernelThatOnlyRoundsAnOperandDoesNotClaimItsProduct) {
 TEST(Bf16, AShallowProductKeepsItsDigits) {
   const Graph angles =
       parse_text("input positions: f32[1,900]  output cos(matmul(f32[32,1] random(1), positions))");
-  EXPECT_THAT(gemm_dtypes(engine::prepare(angles, in_bf16())), ElementsAre(DType::F32));
+  const std::vector<Tensor> inputs = seeded_inputs(angles);
+  const engine::Executable executable(engine::prepare(angles, in_bf16()), in_bf16(), 1);
+  EXPECT_TRUE(agree(executable.run(inputs), reference::run(angles, inputs)));
 }
 
 TEST(Bf16, CheckHoldsAKernelOfExactOperandsToTheFloat32Tolerance) {

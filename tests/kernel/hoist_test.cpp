@@ -17,10 +17,11 @@ TEST(Hoist, AnExpressionLiesInsideTheLoopsThatItOrItsOperandsUse) {
                   .expressions = {{Load{{kInput, Affine({tile_id(0), 2})}}},
                                   {Load{{kInput, Affine(kRow)}}},
                                   {Position{Affine(kColumn)}, DType::I64},
-                                  {Function::Add, DType::F32, {ExpressionId{0}, ExpressionId{1}}}},
+                                  {Function::Add, DType::F32, {ExpressionId{0}, ExpressionId{1}}},
+                                  {Total{}, DType::I64, {ExpressionId{2}}}},
                   .stores = {{{kOutput, Affine(kRow)}, ExpressionId{3}}},
                   .reduction = Reduction{.axes = {kColumn}}};
-  EXPECT_THAT(hoisted_depths(nest), ElementsAre(0, 1, 2, 1));
+  EXPECT_THAT(hoisted_depths(nest), ElementsAre(0, 1, 2, 1, 1));
 }
 
 TEST(Hoist, ALoadStaysInsideIfTheNestStoresToItsBuffer) {

@@ -31,6 +31,13 @@ class VerifyKernel : public testing::Test {
   static Address& source(Nest& nest) { return std::get<Load>(nest.expressions.back().form).address; }
   static Address& destination(Nest& nest) { return nest.stores[0].address; }
 
+  /// Makes the stage that fills scratch store the total of what it loads.
+  void reduce(Reduction reduction) {
+    nest(0).reduction = std::move(reduction);
+    nest(0).expressions.push_back({Total{}, DType::F32, {ExpressionId{0}}});
+    nest(0).stores[0].value = ExpressionId{1};
+  }
+
   /// Makes the last stage read scratch at a position that a Bind gives.
   Nest& gather() {
     const Axis position{bound_id(ExpressionId{1}), 16};
@@ -160,22 +167,30 @@ TEST_F(VerifyKernel, APhaseCannotReadWhatOnlyTheOtherBranchWrites) {
 }
 
 TEST_F(VerifyKernel, AReductionResumesOnlyWhatHasBeenStarted) {
-  nest(0).reduction = Reduction{.axes = {{loop_id(1), 2}}};
+  reduce({.axes = {{loop_id(1), 2}}});
   EXPECT_NO_THROW(verify(kernel_));
   nest(0).reduction->resumes = true;
   expect_fault("scratch@0[i0] is read before it is written");
 }
 
 TEST_F(VerifyKernel, AReductionsStoreLiesOutsideItsAxes) {
-  nest(0).reduction = Reduction{.axes = std::exchange(nest(0).loops, {})};
+  reduce({.axes = std::exchange(nest(0).loops, {})});
   expect_fault("axis i0<16 is not in scope");
 }
 
+TEST_F(VerifyKernel, OnlyTheTotalLeavesAReduction) {
+  const Axis inner{loop_id(1), 2};
+  source(nest(0)).index.add(inner, -1).add(1);
+  reduce({.axes = {inner}});
+  nest(0).stores[0].value = ExpressionId{0};
+  expect_fault("a stored value lies inside the reduction");
+}
+
 TEST_F(VerifyKernel, ANestHasTheLoopsAndStoresThatItsScheduleNeeds) {
-  nest(0).reduction = Reduction{.across_lanes = true};
+  reduce({.across_lanes = true});
   expect_fault("no axis for its lanes");
-  nest(0).stores.clear();
-  expect_fault("must have one store");
+  nest(0).reduction.reset();
+  expect_fault("must have one total");
   nest(0).unroll = 2;
   expect_fault("no loop to unroll");
 }

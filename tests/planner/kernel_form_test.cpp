@@ -142,17 +142,41 @@ TEST(KernelForm, ARunTimeMatrixWhoseRowsShareCacheSetsIsCopied) {
   for (const GemmShape& shape : kernel.gemms) EXPECT_NE(shape.depth.b % 256, 0);
 }
 
-TEST(KernelForm, ConvolutionsAreGemmsUnlessDepthwise) {
-  const auto is_gemm = [](const char* weights, const char* attributes) {
-    return !only_kernel(fmt::format("input x: f32[2,23,30,12]  output conv(x, f32[{}] random(1), {})",
-                                    weights, attributes))
-                .gemms.empty();
-  };
-  EXPECT_TRUE(is_gemm("7,7,12,33", "strides=2, pad=3"));
-  EXPECT_TRUE(is_gemm("3,2,4,15", "groups=3, dilations=[9,2], pad=9"));
-  EXPECT_TRUE(is_gemm("1,1,12,70", "strides=3"));
-  EXPECT_FALSE(is_gemm("3,3,1,12", "groups=12, pad=1"));
-  EXPECT_FALSE(is_gemm("11,11,1,24", "groups=12, pad=5"));
+Kernel convolution(const char* weights, const char* attributes) {
+  return only_kernel(
+      fmt::format("input x: f32[2,23,30,48]  output max(conv(x, f32[{}] random(1), {}), f32[]{{0}})", weights,
+                  attributes));
+}
+
+TEST(KernelForm, DeepConvolutionsAreGemmsUnlessDepthwise) {
+  EXPECT_FALSE(convolution("7,7,48,33", "strides=2, pad=3").gemms.empty());
+  EXPECT_FALSE(convolution("4,3,16,15", "groups=3, dilations=[9,2], pad=9").gemms.empty());
+  EXPECT_TRUE(convolution("3,3,1,48", "groups=48, pad=1").gemms.empty());
+  EXPECT_TRUE(convolution("11,11,1,96", "groups=48, pad=5").gemms.empty());
+}
+
+TEST(KernelForm, AShallowProductGoesFromRegistersIntoItsActivation) {
+  const Kernel kernel = convolution("1,1,48,64", "strides=1");
+  EXPECT_TRUE(kernel.gemms.empty());
+  EXPECT_EQ(kernel.scratch_bytes, 0);
+  for (const Nest& nest : nests_of(kernel)) EXPECT_GE(nest.unroll * nest.vectors, 8);
+}
+
+TEST(KernelForm, ALargeDepthwiseWindowSharesLoadsBetweenNeighbours) {
+  int64_t windows = 0;
+  for (const Nest& nest : nests_of(convolution("13,13,1,48", "groups=48"))) {
+    if (!nest.reduction) continue;
+    ++windows;
+    EXPECT_EQ(nest.reduction->axes.size(), 1);
+    EXPECT_GT(nest.unroll, 1);
+  }
+  EXPECT_GT(windows, 0);
+}
+
+TEST(KernelForm, AProductOfFloat64IsAGemm) {
+  const Kernel kernel = only_kernel("input a: f64[40,48]  output matmul(a, f64[48,100] random(1))");
+  ASSERT_FALSE(kernel.gemms.empty());
+  EXPECT_EQ(kernel.gemms.front().dtype, DType::F64);
 }
 
 TEST(KernelForm, AReciprocalIsUsedOnlyWhereItChangesNothingThatMatters) {

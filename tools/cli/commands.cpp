@@ -194,6 +194,8 @@ ExitStatus export_command(const Arguments& arguments) {
   engine::CompileOptions options = compile_options(arguments);
   // C source runs on any CPU, so it is planned for the default target and does not depend on this machine.
   if (!files.is_library) options.target = {};
+  // A library's own loops have no dot-product instructions. Its GEMMs find those where they run.
+  options.target.has_int8_dot = options.target.has_bf16_dot = false;
   engine::LoadOptions loading = load_options(arguments);
   loading.purpose = engine::Purpose::Export;
   engine::Loaded loaded = engine::load(arguments.path, loading);

@@ -8,6 +8,8 @@ namespace {
 
 /// Windows up to 9×9 become straight-line code, which shares loads between neighbouring outputs.
 constexpr int64_t kMostUnrolledTerms = 81;
+/// A larger window is cut into straight-line parts of about this many terms.
+constexpr int64_t kUnrolledChunk = 16;
 /// Terms that are adjacent in memory are unrolled only up to this count. More are better loaded as one
 /// vector.
 constexpr int64_t kMostUnrolledNeighbours = 4;
@@ -116,6 +118,11 @@ NodeId accumulate_in_levels(DataflowBuilder& builder, Terms terms, const TensorT
                    : terms.operands.size() == 2 ? kProductChunk
                    : runs_along_rows(terms)     ? kRowChunk
                                                 : kColumnChunk;
+  // A window that is too large for straight-line code becomes a loop over its rows, which are not.
+  const bool unrolls_rows = terms.slides && !runs_along_rows(terms) &&
+                            element_count(extents) > kMostUnrolledTerms &&
+                            element_count(extents) <= kMostUnrolledTerms * extents.front();
+  if (unrolls_rows) wanted = std::max(element_count(extents) / extents.front(), kUnrolledChunk);
   if (element_count(extents) <= 2 * wanted) return accumulate_at_once(builder, std::move(terms), type);
 
   int64_t axis = std::ssize(extents) - 1;

@@ -16,6 +16,8 @@ struct Terms {
   /// threads share the terms instead.
   bool splits_among_threads = false;
   bool may_pair = false;
+  /// Whether the terms are a window that slides, so that neighbouring results read some of the same elements.
+  bool slides = false;
 };
 
 /// Accumulates the terms. Very many terms are first accumulated in chunks, and the partial results are then

@@ -1,6 +1,7 @@
 #include "planner/lower/accumulations.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "planner/lower/accumulation_levels.h"
@@ -57,11 +58,13 @@ NodeId lower_arg_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId i
     found = builder.apply(Function::Or, {found, builder.apply(Function::IsNan, {input}, flags)}, flags);
   Shape along(from.shape.size(), 1);
   along[reduce.axes.front()] = from.shape[reduce.axes.front()];
-  const NodeId position = builder.add(Iota{}, {type.dtype, along});
-  const NodeId nowhere = builder.literal(identity_of(Reducer::Min, type.dtype), type.dtype);
-  const NodeId candidates =
-      builder.apply(Function::Select, {found, position, nowhere}, {type.dtype, from.shape});
-  return lower_reduce(builder, {Reducer::Min, reduce.axes}, candidates, type);
+  // Narrow lanes halve the work.
+  const DType dtype = element_count(along) <= std::numeric_limits<int32_t>::max() ? DType::I32 : type.dtype;
+  const NodeId position = builder.cast(builder.add(Iota{}, {type.dtype, along}), dtype);
+  const NodeId nowhere = builder.literal(identity_of(Reducer::Min, dtype), dtype);
+  const NodeId candidates = builder.apply(Function::Select, {found, position, nowhere}, {dtype, from.shape});
+  return builder.cast(lower_reduce(builder, {Reducer::Min, reduce.axes}, candidates, {dtype, type.shape}),
+                      type.dtype);
 }
 
 NodeId swap_last_axes(DataflowBuilder& builder, NodeId matrix) {
@@ -203,8 +206,11 @@ NodeId lower_conv(DataflowBuilder& builder, const Conv& conv, NodeId image, Node
   split_last_axis(filter.view, conv.groups, type.shape.back() / conv.groups, 1);
 
   const bool is_depthwise = group_inputs == 1 && (conv.groups > 1 || type.shape.back() == 1);
-  const Terms terms{
-      .extents = extents, .operands = {pixels, filter}, .on_gemm = !is_depthwise, .may_pair = conv.may_pair};
+  const Terms terms{.extents = extents,
+                    .operands = {pixels, filter},
+                    .on_gemm = !is_depthwise,
+                    .may_pair = conv.may_pair,
+                    .slides = is_depthwise};
   // Groups are an axis of a GEMM's result, so that tiles hold whole groups.
   const TensorType result{type.dtype, conv.groups > 1 && !is_depthwise ? pixels.view.shape : type.shape};
   const NodeId sums = accumulate_products(builder, terms, result, target);

@@ -51,11 +51,9 @@ ExpressionId integer(NestBuilder& nest, int64_t number) {
 ExpressionId key_of(NestBuilder& nest, ExpressionId x) {
   const DType dtype = nest.dtype(x);
   const DType key = size_of(dtype) == 8 ? DType::I64 : DType::I32;
+  if (is_signed_integer(dtype)) return nest.cast(x, key);
   const ExpressionId most = nest.literal(identity_of(Reducer::Min, key), key);
-  if (is_integer(dtype)) {
-    if (is_signed_integer(dtype)) return nest.cast(x, key);
-    return nest.apply(Xor, {nest.cast(x, key), nest.apply(Not, {most})});
-  }
+  if (is_integer(dtype)) return nest.apply(Xor, {nest.cast(x, key), nest.apply(Not, {most})});
   if (is_half(dtype)) x = nest.cast(x, DType::F32);
   const ExpressionId bits = nest.cast(nest.apply(Reinterpret, {x}), key);
   const ExpressionId magnitude = nest.apply(And, {bits, most});

@@ -14,8 +14,9 @@ namespace fg::planner {
 namespace {
 
 constexpr int32_t kIndexFault = 1;
-/// A scan keeps its totals in registers for this many steps.
-constexpr int64_t kScanSteps = 8;
+/// A scan keeps its totals in registers for several steps. It takes fewer if each step is a row of its own.
+constexpr int64_t kScanSteps = 32;
+constexpr int64_t kScanRows = 8;
 /// A tile sorts several lines at once, to fill the lanes: at most this many, with at most this many elements.
 constexpr int64_t kMostSortedLines = 64;
 constexpr int64_t kMostSortedElements = 4096;
@@ -148,8 +149,9 @@ class OrderedPlanner {
       nest.store(totals, Affine(lanes), total);
       tile_.region.stages.emplace_back(nest.finish());
     };
-    add_steps(0, shape[1] / kScanSteps, kScanSteps);
-    add_steps(shape[1] / kScanSteps * kScanSteps, 1, shape[1] % kScanSteps);
+    const int64_t steps = lanes.extent > 1 ? kScanRows : kScanSteps;
+    add_steps(0, shape[1] / steps, steps);
+    add_steps(shape[1] / steps * steps, 1, shape[1] % steps);
   }
 
   /// A tile takes neighbouring lines, along the inner axis if there is one. Those that are left over are a

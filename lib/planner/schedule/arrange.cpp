@@ -124,14 +124,14 @@ std::optional<Axis> sliding_axis(const Nest& nest) {
 }
 
 void choose_unrolling(Nest& nest, const Target& target) {
-  if (nest.reduction || nest.loops.size() < 2) return;
-  std::optional<Axis> axis = transposing_axis(nest);
+  if ((nest.reduction && nest.reduction->across_lanes) || nest.loops.size() < 2) return;
+  std::optional<Axis> axis = nest.reduction ? std::nullopt : transposing_axis(nest);
   if (axis) {
     nest.unroll = std::min(axis->extent, kTransposeTile);
   } else if (nest.stores.size() == 1 && (axis = sliding_axis(nest))) {
-    // Each step holds an accumulator and an input in registers.
-    const int64_t most =
-        std::min(target.registers() / 2 - 1, kUnrolledExpressions / std::ssize(nest.expressions));
+    // Each step holds an accumulator and an input in registers, and in a reduction a total too.
+    const int64_t most = std::min(target.registers() / (nest.reduction ? 3 : 2) - 1,
+                                  kUnrolledExpressions / std::ssize(nest.expressions));
     nest.unroll = even_factor(axis->extent, std::max<int64_t>(most, 1));
   } else {
     return;
@@ -151,11 +151,14 @@ void choose_vectors(Nest& nest, const Target& target) {
   int64_t instructions = 0;
   for (const Expression& expression : nest.expressions) instructions += instructions_of(expression);
   const int64_t whole = lanes->extent / target.lanes();
-  for (const int64_t vectors : {2, 4}) {
+  // A reduction down columns jumps from row to row, so it should read a long run of each.
+  const bool jumps = nest.reduction && !nest.reduction->across_lanes;
+  for (int64_t vectors = 2; vectors <= (jumps ? target.registers() / 2 : 4); vectors *= 2) {
     // Leftover vectors need another copy of the loop body, which pays only in a long loop.
     const bool suits = whole >= vectors && (whole % vectors == 0 || whole >= 4 * vectors);
-    if (is_plain && suits && (vectors * instructions <= kStepInstructions || multiplies_bytes(nest)) &&
-        nest.stores.size() * vectors <= 8)
+    if (is_plain && suits &&
+        (vectors * instructions <= kStepInstructions || (multiplies_bytes(nest) && vectors <= 4)) &&
+        (jumps || nest.stores.size() * vectors <= 8))
       nest.vectors = vectors;
   }
 }

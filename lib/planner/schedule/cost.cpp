@@ -117,11 +117,7 @@ bool streams_b(const Gemm& gemm, const Target& target) {
 
 /// The multiplications that one word takes. Without an instruction for it, each half is widened to a lane.
 /// An f64 takes two lanes as well.
-double word_steps(DType operands, const Target& target) {
-  const bool is_direct = operands == DType::F32 || (operands == DType::I8 && target.has_int8_dot) ||
-                         (operands == DType::BF16 && target.has_bf16_dot);
-  return is_direct ? 1 : 2;
-}
+double word_steps(DType operands, const Target& target) { return target.multiplies_words(operands) ? 1 : 2; }
 
 /// Turns the cycles of a direct pass over one panel into those of a paired one.
 double paired_pass_cycles(const GemmShape& shape, double direct_cycles, const Target& target) {
@@ -284,8 +280,8 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
   // A nest without lanes has no loops, so no index uses the default axis, whose extent is 1.
   const Axis axis = lanes.value_or(Axis{});
   // A shallow product's terms are counted apart from what follows them.
-  const bool is_shallow = rows_of_shallow_product(nest, axis).has_value();
-  const std::vector<bool> is_reduced = is_shallow ? find_reduced(nest) : std::vector<bool>();
+  const std::optional<ShallowProduct> shallow = as_shallow_product(nest, axis);
+  const std::vector<bool> is_reduced = shallow ? find_reduced(nest) : std::vector<bool>();
   double per_row = 0;
   double per_vector = 0;
   std::vector<bool> varies;
@@ -300,15 +296,15 @@ double nest_cycles(const Nest& nest, std::optional<Axis> lanes, const Target& ta
       varying |= load->address.index.stride(axis.id) != 0;
     }
     varies.push_back(varying || std::holds_alternative<Position>(expression.form));
-    if (is_shallow && is_reduced[varies.size() - 1]) continue;
+    if (shallow && is_reduced[varies.size() - 1]) continue;
     (varies.back() ? per_vector : per_row) += instructions * shares[varies.size() - 1];
   }
   for (const Store& store : nest.stores)
     per_vector += 2 * access_instructions(nest, store.address, axis, target);
   const double results = points(nest.loops);
   const auto vectors = static_cast<double>(divide_up(axis.extent, target.lanes()));
-  if (is_shallow) {
-    const double sum = points(nest.reduction.value().axes) * kShallowTermCycles + 1;
+  if (shallow) {
+    const double sum = static_cast<double>(shallow->words) * kShallowTermCycles + 1;
     return results / static_cast<double>(axis.extent) * vectors * (sum + per_vector / kInstructionsPerCycle);
   }
   const double rows =

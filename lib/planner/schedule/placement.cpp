@@ -103,6 +103,18 @@ void store_accumulated_operands(Dataflow& flow, const Node& node, const Accumula
   }
 }
 
+bool stretches(const Node& reader, const Edge& edge, const Node& operand) {
+  if (const auto* patchwork = reader.as<Patchwork>()) {
+    return std::ranges::any_of(patchwork->raster->boxes, [&](const Box& box) {
+      return reader.operands[box.input].node == edge.node &&
+             element_count(box.view.shape) > operand.type.elements();
+    });
+  }
+  const int64_t terms =
+      reader.as<Accumulation>() != nullptr ? element_count(reader.as<Accumulation>()->extents) : 1;
+  return reader.type.elements() * terms > operand.type.elements();
+}
+
 /// Returns the instructions that one element of each node takes, including its inline operands. Sums are
 /// capped just above the limits for recomputing.
 std::vector<int> element_costs(const Dataflow& flow) {
@@ -116,7 +128,9 @@ std::vector<int> element_costs(const Dataflow& flow) {
                  : info(*function).cost;
     if (node.as<Accumulation>() != nullptr) cost = kMany;
     for (const Edge& edge : node.operands) {
-      const int operand = costs[index_of(edge.node)];
+      int operand = costs[index_of(edge.node)];
+      // A costly operand that is broadcast will be stored.
+      if (operand == kMany && stretches(node, edge, flow[edge.node])) operand = 1;
       cost = node.is_view() ? std::max(cost, operand) : std::min(cost + operand, kMany);
     }
     costs.push_back(is_stored(node) ? 1 : cost);
@@ -132,18 +146,6 @@ struct Reading {
   bool by_several_paths = false;
   bool stretched = false;
 };
-
-bool stretches(const Node& reader, const Edge& edge, const Node& operand) {
-  if (const auto* patchwork = reader.as<Patchwork>()) {
-    return std::ranges::any_of(patchwork->raster->boxes, [&](const Box& box) {
-      return reader.operands[box.input].node == edge.node &&
-             element_count(box.view.shape) > operand.type.elements();
-    });
-  }
-  const int64_t terms =
-      reader.as<Accumulation>() != nullptr ? element_count(reader.as<Accumulation>()->extents) : 1;
-  return reader.type.elements() * terms > operand.type.elements();
-}
 
 bool keeps_position(const Node& reader, const Edge& edge) {
   const bool in_order =
@@ -215,23 +217,25 @@ bool store_repeated(Dataflow& flow, bool stores_broadcasts) {
   return has_chosen;
 }
 
-/// Whether the node is an f32 GEMM that a loop could replace. A loop neither blocks nor prefetches B, so B
-/// must fit in the first-level cache, or have very few rows.
-bool is_shallow_product(const Dataflow& flow, const Node& node) {
-  constexpr int64_t kMostWeights = 10 << 10;
-  constexpr int64_t kVeryFewTerms = 16;
+/// Whether the node is a GEMM that a loop could replace. A loop neither blocks nor prefetches B, so B must
+/// fit in the first-level cache, or have very few rows.
+bool is_shallow_product(const Dataflow& flow, const Node& node, const Target& target) {
+  constexpr int64_t kMostWordsOfB = 10 << 10;
+  constexpr int64_t kVeryFewWords = 16;
   const auto* product = node.as<Accumulation>();
-  if (product == nullptr || product->method != Accumulation::Method::Gemm || !product->term_counts.empty() ||
-      flow[node.operands.back().node].type.dtype != DType::F32)
+  if (product == nullptr || product->method != Accumulation::Method::Gemm || !product->term_counts.empty())
     return false;
-  const int64_t terms = element_count(product->extents);
-  return terms <= kVeryFewTerms ||
-         (terms <= kMostShallowTerms && terms * node.type.shape.back() <= kMostWeights);
+  const DType dtype = flow[node.operands.back().node].type.dtype;
+  const int64_t words = element_count(product->extents) / word_elements(dtype);
+  // Requantizing takes long enough to hide the misses of a larger B.
+  const int64_t most = dtype == DType::I8 ? 2 * kMostWordsOfB : kMostWordsOfB;
+  return target.multiplies_words(dtype) &&
+         (words <= kVeryFewWords || (words <= kMostShallowWords && words * node.type.shape.back() <= most));
 }
 
 /// Makes inner loops of the shallow products whose elements one nest needs once each. A nest has room for one
 /// of them. Returns whether there were any.
-bool inline_products(Dataflow& flow) {
+bool inline_products(Dataflow& flow, const Target& target) {
   // For each node, the nest that reads it, named by the first node that it stores, or else `kSeveral`.
   constexpr NodeId kSeveral{-1};
   std::vector<std::optional<NodeId>> nests(flow.nodes.size());
@@ -242,7 +246,7 @@ bool inline_products(Dataflow& flow) {
   for (size_t id = flow.nodes.size(); id-- > 0;) {
     if (!nests[id]) continue;
     Node& node = flow.nodes[id];
-    if (is_shallow_product(flow, node) && taken.insert(*nests[id]).second) {
+    if (is_shallow_product(flow, node, target) && taken.insert(*nests[id]).second) {
       std::get<Accumulation>(node.form).method = Accumulation::Method::InnerLoop;
       node.placement = Placement::Inline;
     }
@@ -303,7 +307,7 @@ std::vector<RootGroup> group_outputs(const Dataflow& flow, size_t phase) {
 
 }  // namespace
 
-bool choose_placements(Dataflow& flow, int64_t choices) {
+bool choose_placements(Dataflow& flow, int64_t choices, const Target& target) {
   for (const Node& node : flow.nodes) {
     if (const auto* accumulation = node.as<Accumulation>();
         accumulation != nullptr && !accumulation->of_bytes)
@@ -313,7 +317,7 @@ bool choose_placements(Dataflow& flow, int64_t choices) {
   if ((choices & kShareB) != 0 && !share_operands(flow, 1)) return false;
   const bool stores_broadcasts = (choices & kStoreBroadcasts) != 0;
   return store_repeated(flow, stores_broadcasts) == stores_broadcasts &&
-         ((choices & kInlineProducts) == 0 || inline_products(flow));
+         ((choices & kInlineProducts) == 0 || inline_products(flow, target));
 }
 
 int64_t lay_out_shared(Dataflow& flow) {

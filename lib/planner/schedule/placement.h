@@ -31,7 +31,7 @@ enum Choice : uint8_t {
 
 /// Stores the operands that a GEMM cannot read directly from an argument, and the nodes that would otherwise
 /// be computed many times. Returns false if one of `choices` changes nothing.
-bool choose_placements(Dataflow& flow, int64_t choices);
+bool choose_placements(Dataflow& flow, int64_t choices, const Target& target);
 
 /// Lays out the shared nodes, and returns the bytes that they take.
 int64_t lay_out_shared(Dataflow& flow);

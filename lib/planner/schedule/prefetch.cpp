@@ -112,7 +112,7 @@ std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
   if (product == nullptr || !product->reduction || !lane_axis(*product)) return {};
   if (multiplies_bytes(*product) && !product->reduction->across_lanes && !product->reduction->axes.empty())
     return ahead_of_blocks(*product);
-  if (!product->reduction->sums_products || rows_of_shallow_product(*product, lane_axis(*product).value()))
+  if (!product->reduction->sums_products || as_shallow_product(*product, lane_axis(*product).value()))
     return {};
   std::vector<Address> addresses;
   for_each_address(*product, [&](Address address, bool written) {

@@ -1,5 +1,6 @@
 #include "planner/schedule/register_block.h"
 
+#include <array>
 #include <ranges>
 
 #include "planner/schedule/loop_order.h"
@@ -10,8 +11,17 @@ namespace {
 /// The rows that share each vector of quantized weights. A power of two divides the tiles and capacities.
 constexpr int64_t kBlockRows = 4;
 constexpr int64_t kLongDotVectors = 32;
-/// A shallow product has at most this many rows in a block, each of which takes a pointer or an offset.
-constexpr int64_t kMostShallowRows = 12;
+/// This many rows hide the latency of a multiply-add, and can be transposed in registers.
+constexpr int64_t kMostShallowRows = 8;
+
+/// The address of a factor that is loaded, and perhaps widened.
+const Address* source_of(const Nest& nest, ExpressionId id) {
+  const Expression* factor = &nest.expressions[index_of(id)];
+  if (factor->form == Expression::Form(Function::Cast))
+    factor = &nest.expressions[index_of(factor->operands.front())];
+  const auto* load = std::get_if<Load>(&factor->form);
+  return load != nullptr && factor->operands.empty() ? &load->address : nullptr;
+}
 
 /// The block leaves registers free for the arithmetic that follows the sum, and avoids remainders, each of
 /// which is another copy of that arithmetic.
@@ -26,18 +36,31 @@ void block_shallow_product(Nest& nest, Axis rows, Axis lanes, const Target& targ
 
 }  // namespace
 
-std::optional<Axis> rows_of_shallow_product(const Nest& nest, Axis lanes) {
-  if (!nest.reduction || !nest.reduction->sums_products || std::ranges::count(nest.loops, lanes) == 0 ||
-      flat_index(nest.reduction->axes).max() >= kMostShallowTerms)
+std::optional<ShallowProduct> as_shallow_product(const Nest& nest, Axis lanes) {
+  if (!nest.reduction || !nest.reduction->sums_products || std::ranges::count(nest.loops, lanes) == 0)
     return std::nullopt;
   const Expression& term = nest.expressions[index_of(total_of(nest).operands.front())];
-  const auto* a = std::get_if<Load>(&nest.expressions[index_of(term.operands[0])].form);
-  const auto* b = std::get_if<Load>(&nest.expressions[index_of(term.operands[1])].form);
-  if (a == nullptr || b == nullptr || a->address.index.stride(lanes.id) != 0 ||
-      b->address.index.stride(lanes.id) != 1)
+  const Address* a = source_of(nest, term.operands[0]);
+  const Address* b = source_of(nest, term.operands[1]);
+  if (a == nullptr || b == nullptr) return std::nullopt;
+  using enum DType;
+  const std::array types{a->buffer.dtype, b->buffer.dtype, term.dtype};
+  if (types != std::array{F32, F32, F32} && types != std::array{BF16, BF16, F32} &&
+      types != std::array{U8, I8, I32})
+    return std::nullopt;
+
+  const int64_t word = word_elements(b->buffer.dtype);
+  const std::vector<Axis>& axes = nest.reduction->axes;
+  const int64_t words = (flat_index(axes).max() + 1) / word;
+  const bool has_words =
+      word == 1 || (!axes.empty() && axes.back().extent == word && a->index.stride(axes.back().id) == 1 &&
+                    b->index.stride(axes.back().id) == 1);
+  if (!has_words || words > kMostShallowWords || a->index.stride(lanes.id) != 0 ||
+      b->index.stride(lanes.id) != word)
     return std::nullopt;
   for (const Axis axis : std::views::reverse(nest.loops)) {
-    if (b->address.index.stride(axis.id) == 0 && axis.extent >= kBlockRows) return axis;
+    if (b->index.stride(axis.id) == 0 && a->index.stride(axis.id) % word == 0 && axis.extent >= kBlockRows)
+      return ShallowProduct{a, b, axis, words};
   }
   return std::nullopt;
 }
@@ -45,8 +68,8 @@ std::optional<Axis> rows_of_shallow_product(const Nest& nest, Axis lanes) {
 bool choose_register_block(Nest& nest, const Target& target) {
   const bool across_lanes = nest.reduction.value().across_lanes;
   const Axis lanes = lane_axis(nest).value();
-  if (const std::optional<Axis> rows = rows_of_shallow_product(nest, lanes)) {
-    block_shallow_product(nest, *rows, lanes, target);
+  if (const std::optional<ShallowProduct> product = as_shallow_product(nest, lanes)) {
+    block_shallow_product(nest, product->rows, lanes, target);
     return true;
   }
   // The rows are a loop along which some loaded vector does not change.

@@ -6,11 +6,20 @@
 
 namespace fg::planner {
 
-/// A deeper product spends little of its time on storing results, and is left to a GEMM.
-constexpr int64_t kMostShallowTerms = 160;
+/// A product of more words spends little of its time on storing results, and is left to a GEMM.
+constexpr int64_t kMostShallowWords = 160;
 
-/// If the nest is a shallow product of two matrices in memory, whose columns are `lanes`, returns its rows.
-std::optional<Axis> rows_of_shallow_product(const Nest& nest, Axis lanes);
+/// A nest that multiplies two matrices in memory, with its lanes along the columns of B.
+struct ShallowProduct {
+  const Address* a = nullptr;
+  const Address* b = nullptr;
+  Axis rows;
+  /// The words in each sum. If the operands are narrow, the innermost axis runs through one word, and a
+  /// back end can take all its steps in one instruction.
+  int64_t words = 0;
+};
+
+std::optional<ShallowProduct> as_shallow_product(const Nest& nest, Axis lanes);
 
 /// Orders and unrolls the loops of a product whose lanes are chosen. Returns false if no loop can be its
 /// rows.

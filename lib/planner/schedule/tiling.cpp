@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "planner/schedule/cost.h"
@@ -29,7 +30,9 @@ Shape find_axes(const Dataflow& flow, std::span<const NodeId> roots) {
   }
   Shape axes;
   int64_t rest = count;
-  for (const int64_t stride : strides) {
+  for (int64_t stride : strides) {
+    // A loop over every second row of an odd number of rows still shows how long a row is.
+    if (const int64_t common = std::gcd(stride, rest); common * common >= stride) stride = common;
     if (stride == rest || rest % stride != 0) continue;
     axes.push_back(rest / stride);
     rest = stride;

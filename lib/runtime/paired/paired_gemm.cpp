@@ -28,6 +28,9 @@ namespace {
 using paired::kColumns;
 using paired::kLanes;
 
+/// How far ahead the rows of A are prefetched. They mostly come from the last-level cache.
+constexpr int64_t kLinesAhead = 128;
+
 /// Consecutive rows that take the direct sum, with the offsets of the first.
 struct DirectRows {
   int64_t a = 0;
@@ -127,14 +130,16 @@ class PairedGemm : public GemmEntry {
                  paired::Copies copies, Workspace& workspace) const {
     workspace.rows.clear();
     workspace.direct.clear();
+    const int64_t ahead = divide_up(kLinesAhead, std::ssize(slices_)) * shape_.rows.a;
+    const auto measure = [&](const float* row) { return scale_of_row(row, row + ahead, slices_, balance); };
     for_each_repeat(shape_.repeats, live + kLiveRepeats, [&](int64_t in_a, int64_t in_c) {
       const int64_t count = live[kLiveRows];
       // Each row is measured one turn ahead, so that copying need not wait for the result.
-      float next_scale = scale_of_row(a + in_a, slices_, balance);
+      float next_scale = measure(a + in_a);
       bool follows_direct = false;
       for (int64_t index = 1; index <= count; ++index, in_a += shape_.rows.a, in_c += shape_.rows.c) {
         const float scale = next_scale;
-        if (index < count) next_scale = scale_of_row(a + in_a + shape_.rows.a, slices_, balance);
+        if (index < count) next_scale = measure(a + in_a + shape_.rows.a);
         if (scale != 0) {
           workspace.rows.push_back({c + in_c, copy_row(a + in_a, slices_, balance, scale, copies), scale});
           ++copies.first;

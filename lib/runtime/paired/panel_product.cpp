@@ -115,8 +115,7 @@ template <int64_t kRows>
   for (; slices >= 3; slices -= 3, a += 2 * kLanes, b += 2 * kLanes * kColumns) {
 #pragma GCC unroll 1
     for (const float* end = a + kLanes; a != end; a += 2, b += 2 * kColumns) {
-      for (int64_t line = 0; line < kPrefetches; ++line)
-        __builtin_prefetch(chunk.ahead + line * chunk.pace, 0, 2);
+      for (int64_t line = 0; line < kPrefetches; ++line) __builtin_prefetch(chunk.ahead + line * chunk.pace);
       chunk.ahead += kPrefetches * chunk.pace;
       add_step<0>(sums, a, b);
       add_step<1>(sums, a, b);

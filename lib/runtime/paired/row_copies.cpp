@@ -9,13 +9,14 @@ constexpr float kMostMeanSquare = 0x1p80F;
 
 }  // namespace
 
-FG_AVX512 float scale_of_row(const float* a, Slices slices, const Balance& balance) {
+FG_AVX512 float scale_of_row(const float* a, const float* ahead, Slices slices, const Balance& balance) {
   // Two sums of each kind hide the latency of the additions.
   __m512 magnitudes[2]{};
   __m512 squares[2]{};
   const float* factors = balance.a_factors.data();
 #pragma GCC unroll 2
   for (const int64_t slice : slices) {
+    __builtin_prefetch(ahead + slice);
     const __m512 values = _mm512_loadu_ps(a + slice) * _mm512_loadu_ps(factors);
     factors += kLanes;
     const __m512 magnitude = magnitudes[0] + _mm512_abs_ps(values);

@@ -18,8 +18,9 @@ struct Copies {
   int64_t pitch = 0;
 };
 
-/// The power of two by which a row is to be divided, or 0 if the row must take the direct sum.
-FG_AVX512 float scale_of_row(const float* a, Slices slices, const Balance& balance);
+/// The power of two by which a row is to be divided, or 0 if the row must take the direct sum. It
+/// prefetches the row at `ahead`.
+FG_AVX512 float scale_of_row(const float* a, const float* ahead, Slices slices, const Balance& balance);
 
 /// Divides a row by its scale, into `copies`. Returns its correction, `Σ ±a0·a1` over the paired steps.
 FG_AVX512 float copy_row(const float* a, Slices slices, const Balance& balance, float scale, Copies copies);
