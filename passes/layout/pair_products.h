@@ -8,7 +8,7 @@ namespace fg::passes {
 /// must be exact. The mark does not depend on the CPU. The planner acts on it where it expects a gain.
 Graph allow_paired_products(Graph graph);
 
-/// Removes the marks, which a graph has if it was optimized before.
+/// Removes the marks, which an input graph may already have.
 Graph forbid_paired_products(Graph graph);
 
 }  // namespace fg::passes

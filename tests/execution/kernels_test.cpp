@@ -22,6 +22,18 @@ TEST(Kernels, ASoftmaxRunsRight) {
       "input x: f32[64,300]  e = exp(sub(x, reduce_max(x, [1])))  output div(e, reduce_sum(e, [1]))"));
 }
 
+TEST(Kernels, AProductOfFloat64RunsRight) {
+  EXPECT_TRUE(runs_right(
+      "input a: f64[37,300], b: f64[300,21]  output matmul(a, b), matmul(a, f64[300,75] random(1))"));
+  EXPECT_TRUE(runs_right("input x: f64[1,9,11,5]  output conv(x, f64[3,3,5,35] random(1), pad=1)"));
+}
+
+TEST(Kernels, ALargeDepthwiseWindowRunsRight) {
+  for (const char* window : {"13,11,1,20", "101,1,1,20"})
+    EXPECT_TRUE(runs_right(fmt::format(
+        "input x: f32[1,110,19,20]  output conv(x, f32[{}] random(1), groups=20, pad=5)", window)));
+}
+
 TEST(Kernels, AWholeTensorSumRunsRight) {
   for (const char* shape : {"512,512", "1,300007"}) {
     const std::string graph = fmt::format("input x: f32[{}]  output reduce_sum(abs(x), [0,1])", shape);

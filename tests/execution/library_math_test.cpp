@@ -49,6 +49,15 @@ TEST(LibraryMath, PowersThatAreWholeNumbersAreExact) {
   EXPECT_TRUE(is_exact(graph, inputs));
 }
 
+TEST(LibraryMath, HalfAndQuarterPowersOfFourthPowersAndOfSpecialValuesAreExact) {
+  const Graph graph = parse_text(
+      "input x: f32[9]  output pow(x, 0.25), pow(x, 0.75), pow(x, 1.5), pow(x, -0.5), pow(x, -1.75)");
+  const std::vector<Tensor> inputs{Tensor::from_doubles(
+      {DType::F32, {9}},
+      std::vector{0.0, -0.0, 1.0, -1.0, 81.0, 625.0, kInfinity, -kInfinity, std::nan("")})};
+  EXPECT_TRUE(is_exact(graph, inputs));
+}
+
 TEST(LibraryMath, IsRightInWholeAndPartialVectors) {
   for (const char* type : {"f32[1]", "f32[3]", "f32[83]", "f64[1]", "f64[43]"}) {
     EXPECT_TRUE(runs_right(fmt::format(

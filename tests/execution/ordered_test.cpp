@@ -69,6 +69,11 @@ TEST(Scan, EachTotalIncludesItsOwnElement) {
   EXPECT_TRUE(gives("scan_sum(u8[2]{200,100})", "u8[2]{200,44}"));
 }
 
+TEST(Scan, CarriesItsTotalsThroughLongLines) {
+  EXPECT_TRUE(runs_right(
+      "input x: f32[3,75,19]; output scan_sum(x, axis=1), scan_max(reshape(x, [3,1425]), axis=1)"));
+}
+
 TEST(Scan, SmallTermsAreNotLostInALargeTotal) {
   EXPECT_TRUE(gives("scan_sum(f32[3]{16777216,1,1})", "f32[3]{16777216,16777216,16777218}"));
   EXPECT_TRUE(gives("scan_sum(f16[3]{2048,1,1})", "f16[3]{2048,2048,2050}"));
@@ -84,6 +89,25 @@ TEST(Sort, IsStableAndNanIsTheLargest) {
 TEST(Sort, TakesLongLines) {
   EXPECT_TRUE(runs_right("input x: f32[2,50257]; output sort(x, axis=1, count=50, descending=true)"));
   EXPECT_TRUE(runs_right("input x: i32[3001,2]; output sort(x)"));
+}
+
+TEST(Sort, TakesAnyNumberOfLinesAlongEitherAxis) {
+  for (const char* dtype : {"f32", "i8", "u32", "f64"}) {
+    EXPECT_TRUE(
+        runs_right(fmt::format("input x: {}[2,131,6]; output sort(x, axis=2, count=3), sort(x, axis=0), "
+                               "sort(x, axis=1, descending=true)",
+                               dtype)))
+        << dtype;
+  }
+}
+
+TEST(Sort, OrdersTheExtremesOfEachType) {
+  EXPECT_TRUE(gives("sort(u32[3]{4294967295,0,2147483648})", "i64[3]{1,2,0}"));
+  EXPECT_TRUE(gives("sort(i32[3]{2147483647,-2147483648,2147483647})", "i64[3]{1,0,2}"));
+  EXPECT_TRUE(
+      gives("sort(i64[3]{-9223372036854775808,9223372036854775807,-9223372036854775808}, descending=true)",
+            "i64[3]{1,0,2}"));
+  EXPECT_TRUE(gives("sort(f64[5]{nan,0,1e-320,-0,-1e-320})", "i64[5]{4,1,3,2,0}"));
 }
 
 TEST(Sort, SortsOnlyAFewCandidatesForTheFirstOfALongLine) {

@@ -243,6 +243,7 @@ TEST(SimplifyAlgebra, SpellsOutSmallPowers) {
   EXPECT_EQ(algebra("pow(x, 3)"), "mul mul");
   EXPECT_EQ(algebra("pow(x, -1)"), "div");
   EXPECT_EQ(algebra("pow(x, 0.5)"), "sqrt abs equal select");
+  EXPECT_EQ(algebra("pow(x, -0.5)"), "sqrt abs equal select div");
   EXPECT_EQ(algebra("pow(x, -5)"), "cast mul mul mul div cast");
   EXPECT_EQ(algebra("pow(x, 2.5)"), "pow");
   EXPECT_EQ(algebra("pow(2, x)"), "pow");

@@ -1,4 +1,4 @@
-// Windows with taps that never leave the padding.
+// Windows whose taps read padding, and windows that are split.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include "graph/random.h"
 #include "pass_test.h"
 #include "passes/simplify/simplify_algebra.h"
+#include "passes/simplify/split_windows.h"
 
 namespace fg::passes {
 namespace {
@@ -55,6 +56,29 @@ TEST(Windows, AnyGeometryKeepsItsResultsAndNeedsNoDilationBeyondItsReach) {
       EXPECT_TRUE(window.size[0] == 1 || window.dilations[0] <= image + sweep);
     }
   }
+}
+
+int64_t windows_after_splitting(const std::string& text) {
+  return std::ranges::count_if(test::after(split_windows, text).commands, [](const Command& command) {
+    return command.as<Conv>() != nullptr || command.as<Pool>() != nullptr;
+  });
+}
+
+TEST(SplitWindows, ALargePoolIsSeparatedUnlessItsSumsWouldBeRounded) {
+  EXPECT_EQ(windows_after_splitting(
+                "input x: f32[1,12,15,2]  output pool_max(x, size=[5,7], strides=[1,2], pad=2)"),
+            2);
+  EXPECT_EQ(windows_after_splitting("input x: f32[1,12,15,2]  output pool_sum(x, size=5, dilations=2)"), 2);
+  EXPECT_EQ(windows_after_splitting("input x: f16[1,12,15,2]  output pool_sum(x, size=5)"), 1);
+  EXPECT_EQ(windows_after_splitting("input x: f32[1,12,15,2]  output pool_max(x, size=3)"), 1);
+}
+
+TEST(SplitWindows, AConvolutionSkipsItsPaddingIfThatIsMuchAndTheWeightsAreFinite) {
+  const std::string start = "input x: f32[1,9,11,128]  output conv(x, f32[3,3,128,2]";
+  EXPECT_EQ(windows_after_splitting(start + " random(1), dilations=6, pad=6)"), 9);
+  EXPECT_EQ(windows_after_splitting(start + " random(1), dilations=[12,5], strides=[2,3], pad=[12,4])"), 3);
+  EXPECT_EQ(windows_after_splitting(start + " random(1), pad=1)"), 1);
+  EXPECT_EQ(windows_after_splitting(start + "{inf}, dilations=6, pad=6)"), 1);
 }
 
 }  // namespace

@@ -117,3 +117,12 @@ def test_options_that_cannot_be_honoured_are_refused(tied):
         fuse_graph.load(tied, weights="int4", precision="bf16")
     with pytest.raises(fuse_graph.Error, match="give f16, int8 or int4"):
         fuse_graph.load(tied, weights="int2")
+
+
+def test_narrowing_keeps_to_the_limit_on_threads(tied, capfd):
+    fuse_graph.set_log_level("info")
+    try:
+        fuse_graph.load(tied, weights="int8", threads=1)
+    finally:
+        fuse_graph.set_log_level("quiet")
+    assert "narrowing the weights on up to 1 thread" in capfd.readouterr().err

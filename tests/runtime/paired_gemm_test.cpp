@@ -11,6 +11,7 @@
 #include <limits>
 #include <random>
 
+#include "runtime/paired/balance.h"
 #include "runtime/paired/pairing.h"
 
 namespace fg::runtime {
@@ -124,6 +125,24 @@ TEST_F(PairedProducts, SumOverTheTapsOfAWindow) {
   product.shape.depth.extent = 32;
   product.shape.batches = {{5, 96, 32 * kPanel, 0}};
   expect_accurate(product, 50);
+}
+
+TEST_F(PairedProducts, TakeADeepSumInSegments) {
+  const Product product(
+      [](int64_t row, int64_t step, float x) { return row == 3 && step == 2000 ? 1e6F : x; }, as_drawn, 128,
+      3072);
+  EXPECT_GT(paired_segments(product.shape), 1);
+  EXPECT_LE(product.worst_error(true), 4 * product.worst_error(false));
+  EXPECT_GE(product.paired_rows(), 127);
+}
+
+TEST_F(PairedProducts, AreAccurateOnWeightsThatAreNearlyTooUnevenToReadInPlace) {
+  const auto uneven = [](int64_t step, int64_t column, float x) {
+    return x * (step % 2 == 0 ? 4.0F : 1) * (column % 3 == 0 ? 4.0F : 1) * 1e-4F;
+  };
+  const Product product(as_drawn, uneven);
+  EXPECT_TRUE(paired::balance_weights(product.b.data(), 208, product.shape.panels).value().is_even);
+  expect_accurate(product, 53);
 }
 
 TEST_F(PairedProducts, AreAccurateWhenAllTermsArePositive) {

@@ -21,7 +21,7 @@ from bench.outputs import RunError
 from bench.peers import FuseGraph, Mnn, OnnxRuntime, OpenVino, wait_until_idle
 from bench.report import Result, Timing
 
-TURN_MS = 150
+TURN_MS = 50
 FEWEST_RUNS = 2
 DEFAULT_NAMES = {"f32": ["networks", "chains"], "bf16": ["networks"]}  # Chains have no products.
 
@@ -103,7 +103,7 @@ def parse_arguments() -> argparse.Namespace:
         help="bf16 is timed beside OpenVINO's bf16 (default: f32)",
     )
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
-    parser.add_argument("--rounds", type=positive, default=4, help="turns for each runtime (default: 4)")
+    parser.add_argument("--rounds", type=positive, default=10, help="turns for each runtime (default: 10)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures to FILE")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first group's ratios as SVG")
     return parser.parse_args()

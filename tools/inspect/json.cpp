@@ -6,9 +6,27 @@
 #include "engine/steps.h"
 #include "graph/names.h"
 #include "graph/open_sizes.h"
+#include "planner/schedule/register_block.h"
 
 namespace fg::inspect {
 namespace {
+
+/// The operand types of a kernel's GEMMs, and of the shallow products that stand in for GEMMs.
+std::set<std::string_view> product_dtypes(const kernel::Kernel& kernel) {
+  std::set<std::string_view> names;
+  for (const kernel::GemmShape& shape : kernel.gemms) names.insert(name_of(shape.dtype));
+  for (const kernel::Phase& phase : kernel.phases) {
+    for (const kernel::Region& region : phase.regions) {
+      for (const kernel::Stage& stage : region.stages) {
+        const auto* nest = std::get_if<kernel::Nest>(&stage);
+        if (nest == nullptr || nest->loops.empty()) continue;
+        if (const auto product = planner::as_shallow_product(*nest, nest->loops.back()))
+          names.insert(name_of(product->b->buffer.dtype));
+      }
+    }
+  }
+  return names;
+}
 
 using Json = nlohmann::ordered_json;
 
@@ -71,9 +89,7 @@ std::string to_json(const Program& program) {
     for (const kernel::Phase& phase : kernel.phases) entry["tiles"].push_back(phase.tiles());
     entry["libxsmm"] = !kernel.gemms.empty();
     entry["paired"] = std::ranges::any_of(kernel.gemms, &kernel::GemmShape::pairs);
-    std::set<std::string_view> gemm_dtypes;
-    for (const kernel::GemmShape& shape : kernel.gemms) gemm_dtypes.insert(name_of(shape.dtype));
-    entry["gemm_dtypes"] = gemm_dtypes;
+    entry["gemm_dtypes"] = product_dtypes(kernel);
     for (const Block& block : row.blocks) entry["blocks"].push_back({block.first_step, block.end_step});
   }
   return print({{"inputs", ports_json(graph, graph.inputs)},

@@ -286,6 +286,7 @@ std::optional<WeightFormat> find_weight_format(const std::optional<std::string>&
 ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format, int threads,
                                 const OpenFile& open_file) {
   if (!format) return open_onnx(path, open_file);
+  log::info("narrowing the weights on up to {}", counted(threads, "thread"));
   return open_embedded_onnx(narrowed_onnx(path, *format, open_file, threads), path);
 }
 

@@ -45,7 +45,7 @@ bool holds_dot_products(const Dataflow& flow, NodeId id) {
 Accumulation::Method method_for(const Dataflow& flow, const Terms& terms) {
   using enum Accumulation::Method;
   if (terms.on_gemm) return Gemm;
-  if (holds_dot_products(flow, terms.operands.front().node)) return Loop;
+  if (terms.is_long || holds_dot_products(flow, terms.operands.front().node)) return Loop;
   const int64_t most =
       runs_along_rows(terms) && !terms.of_bytes ? kMostUnrolledNeighbours : kMostUnrolledTerms;
   return element_count(terms.extents) <= most ? Unrolled : Loop;
@@ -87,6 +87,7 @@ NodeId accumulate_chunks(DataflowBuilder& builder, Terms terms, int64_t axis, in
   const Reducer reducer = terms.reducer;
   const bool is_shared =
       terms.splits_among_threads || (type.elements() < kResultsForAllThreads && total >= kTermsWorthAPhase);
+  const bool is_long = terms.slides && method_for(builder.flow, terms) == Accumulation::Method::Unrolled;
   NodeId partials = accumulate_at_once(builder, std::move(terms), {type.dtype, shape});
   if (is_shared) {
     partials = builder.copy(partials, dense_view(shape));
@@ -99,9 +100,12 @@ NodeId accumulate_chunks(DataflowBuilder& builder, Terms terms, int64_t axis, in
     const NodeId identity = builder.literal(identity_of(reducer, type.dtype), type.dtype);
     partials = builder.apply(Function::Select, {mask, partials, identity}, {type.dtype, shape});
   }
-  return accumulate_in_levels(
-      builder, {reducer, {element_count(chunks)}, {{partials, dense_view(type.shape), {type.elements()}}}},
-      type);
+  return accumulate_in_levels(builder,
+                              {.reducer = reducer,
+                               .extents = {element_count(chunks)},
+                               .operands = {{partials, dense_view(type.shape), {type.elements()}}},
+                               .is_long = is_long},
+                              type);
 }
 
 }  // namespace

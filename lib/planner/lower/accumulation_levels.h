@@ -18,6 +18,8 @@ struct Terms {
   bool may_pair = false;
   /// Whether the terms are a window that slides, so that neighbouring results read some of the same elements.
   bool slides = false;
+  /// Whether each term is itself straight-line code, which unrolling would repeat.
+  bool is_long = false;
 };
 
 /// Accumulates the terms. Very many terms are first accumulated in chunks, and the partial results are then
