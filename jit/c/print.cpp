@@ -287,8 +287,8 @@ class Printer {
   }
 
   void print_panels(const kernel::Gemm& gemm, int64_t first, int64_t panels, int64_t width) {
-    const auto& [dtype, rows, depth, columns, batches, repeats, resumes, open_loops, packed_panels,
-                 may_pair] = gemm.shape;
+    const auto& [dtype, rows, depth, columns, batches, repeats, resumes, open_loops, packed_panels, may_pair,
+                 next_a] = gemm.shape;
     const int64_t word = kernel::word_elements(dtype);
     const DType sum = gemm.c.buffer.dtype;
     const size_t outside = depth_;

@@ -87,6 +87,7 @@ std::string text_of(const Gemm& gemm) {
   for (const GemmLoop& steps : shape.repeats) text += loop("repeat", steps);
   if (shape.panels.extent > 1) text += loop("panels", shape.panels);
   if (shape.pairs) text += " paired";
+  if (shape.next_a != 0) text += " prefetching";
   if (!gemm.matrix_axes.empty()) text += ", as" + text_of(gemm.matrix_axes);
   return text + text_of(gemm.limits) +
          fmt::format("\n      {} {} {} * {}\n", to_text(gemm.c), shape.resumes ? "+=" : "=", to_text(gemm.a),

@@ -13,6 +13,7 @@
 #include "planner/schedule/cost.h"
 #include "planner/schedule/live_work.h"
 #include "planner/schedule/placement.h"
+#include "planner/schedule/prefetch.h"
 #include "planner/schedule/tiling.h"
 #include "support/interrupt.h"
 
@@ -87,6 +88,7 @@ void add_phase(Plan& plan, std::vector<Tile> tiles, const Dataflow& flow, const 
   Kernel& kernel = plan.kernel;
   Phase& phase = kernel.phases.emplace_back();
   for (Tile& tile : tiles) {
+    prefetch_next_rows(tile.region, target);
     kernel.scratch_bytes = std::max(kernel.scratch_bytes, tile.scratch_bytes);
     for (const Stage& stage : tile.region.stages) {
       if (const auto* gemm = std::get_if<Gemm>(&stage)) list_gemm(kernel, gemm->shape);

@@ -120,6 +120,9 @@ class BlockedGemm : public GemmEntry {
     const bool fetches =
         calls > 1 && shape.depth.b == shape.columns && blocking_.fits_packed_panel(shape.columns);
 
+    // Only such a GEMM has calls short enough to spread prefetches over.
+    if (!fetches) shape_.next_a = 0;
+
     // Prefetches are issued between calls. With few rows there are few calls, so the chunks must be shallow
     // for the next one to arrive in time.
     const auto depth = static_cast<int64_t>(
@@ -146,15 +149,26 @@ class BlockedGemm : public GemmEntry {
     std::byte* c;
     const std::byte* ahead;
     int64_t lines_per_call;
-    int64_t word_bytes;
+    const BlockedGemm* gemm;
 
     void call(const RowBlock& block) {
       for (int64_t line = 0; line < lines_per_call; ++line, ahead += kCacheLine)
         __builtin_prefetch(ahead, 0, 2);
-      code[block.kind](b, a + block.a * word_bytes, c + block.c * word_bytes, &count, chunk->b.data(),
-                       chunk->a.data());
+      const int64_t word_bytes = gemm->blocking_.word_bytes;
+      const std::byte* rows = a + block.a * word_bytes;
+      if (gemm->shape_.next_a != 0) gemm->prefetch_rows(rows + chunk->a.front(), block, *chunk);
+      code[block.kind](b, rows, c + block.c * word_bytes, &count, chunk->b.data(), chunk->a.data());
     }
   };
+
+  /// Prefetches what the same call will read of A in the next tile.
+  void prefetch_rows(const std::byte* row, const RowBlock& block, const Chunk& chunk) const {
+    const int64_t bytes = chunk.depth * std::ssize(chunk.a) * blocking_.word_bytes;
+    for (int64_t left = heights_[block.kind]; left > 0; --left, row += shape_.rows.a * blocking_.word_bytes) {
+      for (int64_t byte = 0; byte < bytes; byte += kCacheLine)
+        __builtin_prefetch(row + shape_.next_a + byte, 0, 2);
+    }
+  }
 
   Pass start_pass(const Chunk& chunk, int64_t column, size_t kind, const std::byte* a, const std::byte* b,
                   std::byte* c, int64_t lines_per_call) const {
@@ -167,7 +181,7 @@ class BlockedGemm : public GemmEntry {
             c + column * blocking_.word_bytes,
             b + chunk.next_b * blocking_.word_bytes,
             lines_per_call,
-            blocking_.word_bytes};
+            this};
   }
 
   int64_t lines_per_call(int64_t calls) const {

@@ -14,12 +14,13 @@ void visit_fields(GemmShape& shape, const Visit& visit) {
     auto& [extent, a, b, c] = loop;
     for (int64_t* field : {&extent, &a, &b, &c}) visit(*field);
   };
-  auto& [dtype, rows, depth, columns, batches, repeats, resumes, open, panels, pairs] = shape;
+  auto& [dtype, rows, depth, columns, batches, repeats, resumes, open, panels, pairs, next_a] = shape;
   visit(dtype);
   visit_loop(rows);
   visit_loop(depth);
   visit_loop(panels);
   visit(columns);
+  visit(next_a);
   for (std::vector<GemmLoop>* loops : {&batches, &repeats}) {
     size_t length = loops->size();
     visit(length);

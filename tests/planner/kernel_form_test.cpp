@@ -173,6 +173,16 @@ TEST(KernelForm, ALargeDepthwiseWindowSharesLoadsBetweenNeighbours) {
   EXPECT_GT(windows, 0);
 }
 
+TEST(KernelForm, AGemmPrefetchesTheNextRowsOnlyOfALargeInput) {
+  const auto next_a = [](int rows) {
+    return only_kernel(fmt::format("input a: f32[{},400]  output matmul(a, f32[400,32] random(1))", rows))
+        .gemms.back()
+        .next_a;
+  };
+  EXPECT_GT(next_a(4096), 0);
+  EXPECT_EQ(next_a(64), 0);
+}
+
 TEST(KernelForm, AProductOfFloat64IsAGemm) {
   const Kernel kernel = only_kernel("input a: f64[40,48]  output matmul(a, f64[48,100] random(1))");
   ASSERT_FALSE(kernel.gemms.empty());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "planner/schedule/cost.h"
 #include "planner/schedule/register_block.h"
@@ -133,6 +134,22 @@ std::vector<Address> ahead_of_weights(const Region& region, size_t stage) {
 }
 
 }  // namespace
+
+void prefetch_next_rows(Region& region, const Target& target) {
+  if (region.axes.empty()) return;
+  const Axis next = region.axes.back();
+  std::set<Address> fetched;
+  for (Stage& stage : region.stages) {
+    auto* gemm = std::get_if<Gemm>(&stage);
+    // Paired products prefetch as they copy their rows.
+    if (gemm == nullptr || !gemm->a.buffer.is<ArgumentId>() || !gemm->shape.batches.empty() ||
+        gemm->shape.pairs)
+      continue;
+    const int64_t bytes = gemm->a.index.stride(next.id) * size_of(gemm->a.buffer.dtype);
+    if (bytes * next.extent > target.l2_bytes / 2 && fetched.insert(gemm->a).second)
+      gemm->shape.next_a = bytes;
+  }
+}
 
 Prefetches plan_prefetches(const Region& region, const Target& target) {
   Prefetches prefetches(region.stages.size());

@@ -12,4 +12,7 @@ using Prefetches = std::vector<std::vector<Address>>;
 
 Prefetches plan_prefetches(const Region& region, const Target& target);
 
+/// Makes each GEMM that streams through a large argument prefetch the next tile's rows.
+void prefetch_next_rows(Region& region, const Target& target);
+
 }  // namespace fg::planner
