@@ -13,6 +13,8 @@ namespace {
 
 /// Rows this many bytes apart, or a multiple of it, fall into at most four sets of a first-level cache.
 constexpr int64_t kConflictingPitch = 1024;
+/// Rows at least this long start on cache lines, so that their vectors do not straddle two.
+constexpr int64_t kLeastAlignedPitch = 256;
 /// Recomputing a node of up to this many instructions is no slower than storing and loading it. The first
 /// limit is for a node that several readers need, and the second for one that is broadcast.
 constexpr int kCheapInOtherStage = 3;
@@ -355,7 +357,7 @@ Strides scratch_strides(const Shape& shape, DType dtype) {
   Strides strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) {
     int64_t& pitch = strides[axis - 1] = strides[axis] * shape[axis];
-    if (shape[axis - 1] == 1 || pitch * size_of(dtype) < kConflictingPitch) continue;
+    if (shape[axis - 1] == 1 || pitch * size_of(dtype) < kLeastAlignedPitch) continue;
     pitch = round_up(pitch, kCacheLine / size_of(dtype));
     if (pitch * size_of(dtype) % kConflictingPitch == 0) pitch += kCacheLine / size_of(dtype);
   }
