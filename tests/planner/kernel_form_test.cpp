@@ -183,6 +183,14 @@ TEST(KernelForm, AGemmPrefetchesTheNextRowsOnlyOfALargeInput) {
   EXPECT_EQ(next_a(64), 0);
 }
 
+TEST(KernelForm, AVeryLongAttentionNeverStoresItsScores) {
+  const Kernel kernel = only_kernel(R"(input q: f32[100000,64], k: f32[100000,64], v: f32[100000,64]
+      s = matmul(q, k, transpose_b=true)
+      e = exp(sub(s, reduce_max(s, [1])))
+      output matmul(div(e, reduce_sum(e, [1])), v))");
+  EXPECT_LT(kernel.scratch_bytes + kernel.shared_bytes, 100 << 20);
+}
+
 TEST(KernelForm, AProductOfFloat64IsAGemm) {
   const Kernel kernel = only_kernel("input a: f64[40,48]  output matmul(a, f64[48,100] random(1))");
   ASSERT_FALSE(kernel.gemms.empty());

@@ -38,6 +38,34 @@ def pool(g: Graph, operator: str, shape: Sizes, window: Sizes, stride: int, pad:
     )
 
 
+def conv_pair(g: Graph, shape: Sizes, middle: int, filters: int) -> Any:
+    hidden = g.LeakyRelu(conv(g, shape, middle, (3, 3)))
+    return g.Conv(hidden, g.weights(filters, middle, 3, 3), pads=[1] * 4)
+
+
+def local_correlation(g: Graph, shape: Sizes, reach: int) -> Any:
+    first, second = g.input(*shape), g.Pad(g.input(*shape), [0, 0, 0, reach, 0, 0, 0, 0])
+    shifted = (g.Slice(second, [shift], [shift + shape[3]], [3]) for shift in range(reach))
+    return g.Concat(*(g.ReduceMean(g.Mul(first, other), [1]) for other in shifted), axis=1)
+
+
+def expected_position(g: Graph, rows: int, bins: int) -> Any:
+    return g.MatMul(g.Softmax(g.input(rows, bins)), g.weights(bins, 1))
+
+
+def rolled(g: Graph, shape: Sizes, shift: int) -> Any:
+    x = g.input(*shape)
+    for axis in (1, 2):
+        x = g.Concat(g.Slice(x, [shift], [shape[axis]], [axis]), g.Slice(x, [0], [shift], [axis]), axis=axis)
+    return x
+
+
+def channel_norm(g: Graph, shape: Sizes) -> Any:
+    x = g.input(*shape)
+    centred = g.Sub(x, g.ReduceMean(x, [1]))
+    return g.Div(centred, g.Sqrt(g.Add(g.ReduceMean(g.Mul(centred, centred), [1]), 1e-6)))
+
+
 # The second draw
 case("2/deconv2d_k3s2", lambda g: deconv(g, (1, 96, 45, 45), 48, (3, 3), 2, 1))
 case("2/deconv2d_k5s2_to_rgb", lambda g: deconv(g, (1, 128, 90, 60), 3, (5, 5), 2, 2))
@@ -89,3 +117,55 @@ case("2/log_softmax_29", lambda g: g.LogSoftmax(g.input(20000, 29)))
 case("2/log_sum_exp_outer", lambda g: g.ReduceLogSumExp(g.input(700, 1100), [0]))
 case("2/transpose_uint8", lambda g: g.Transpose(g.input(1500, 1100)), np.uint8)
 case("2/space_to_depth", lambda g: g.SpaceToDepth(g.input(1, 12, 320, 320), blocksize=2))
+
+# The third draw
+case("3/deconv2d_k5s2", lambda g: deconv(g, (1, 160, 21, 33), 160, (5, 5), 2, 2))
+case("3/deconv2d_k3s1", lambda g: deconv(g, (1, 40, 70, 70), 20, (3, 3), 1, 1))
+case("3/deconv2d_k7s3", lambda g: deconv(g, (1, 72, 31, 31), 24, (7, 7), 3, 2))
+case("3/deconv3d_k3s2", lambda g: deconv(g, (1, 48, 9, 15, 15), 24, (3, 3, 3), 2, 1))
+case("3/deconv1d_depthwise_k12s2", lambda g: deconv(g, (1, 96, 5000), 96, (12,), 2, 5, group=96))
+case("3/conv2d_k11s4", lambda g: conv(g, (1, 3, 227, 227), 96, (11, 11), strides=[4, 4]))
+case("3/conv2d_8_channels", lambda g: conv(g, (1, 8, 270, 480), 8, (3, 3)))
+case("3/conv2d_to_2", lambda g: conv(g, (1, 196, 55, 128), 2, (3, 3)))
+case("3/conv2d_pointwise_to_5", lambda g: conv(g, (1, 36, 300, 300), 5, (1, 1)))
+case("3/conv2d_9x1_depthwise", lambda g: conv(g, (1, 72, 90, 90), 72, (9, 1), group=72))
+case("3/conv2d_depthwise_dilated", lambda g: conv(g, (1, 304, 65, 65), 304, (3, 3), group=304, dilations=[6, 6]))
+case("3/conv2d_groups_of_8", lambda g: conv(g, (1, 232, 28, 28), 232, (3, 3), group=29, strides=[2, 2]))
+case("3/conv2d_sobel", lambda g: conv(g, (1, 1, 900, 1200), 2, (3, 3)))
+case("3/conv2d_batch_of_small", lambda g: conv(g, (96, 20, 8, 8), 50, (5, 5)))
+case("3/conv2d_pair", lambda g: conv_pair(g, (1, 12, 135, 240), 44, 12))
+case("3/conv1d_k1_wide", lambda g: conv(g, (1, 768, 333), 1100, (1,)))
+case("3/conv1d_sinc_k251", lambda g: conv(g, (1, 1, 32000), 80, (251,)))
+case("3/conv1d_dilated_256", lambda g: conv(g, (1, 144, 600), 144, (3,), dilations=[256]))
+case("3/conv3d_temporal", lambda g: conv(g, (1, 90, 10, 28, 28), 64, (3, 1, 1)))
+case("3/matmul_float64", lambda g: g.MatMul(g.input(700, 90), g.weights(90, 130)), np.float64)
+case("3/resize_cubic_down", lambda g: resize(g, (1, 3, 600, 800), (384, 384), mode="cubic"))
+case("3/resize_linear_features", lambda g: resize(g, (1, 200, 19, 25), (38, 50), mode="linear"))
+case("3/resize_nearest_uint8", lambda g: resize(g, (1, 3, 480, 640), (1080, 1440), mode="nearest"), np.uint8)
+case("3/grid_sample_rgb", lambda g: g.GridSample(g.input(1, 3, 360, 480), g.input(1, 300, 400, 2)))
+case("3/max_pool_3d", lambda g: pool(g, "MaxPool", (1, 40, 12, 50, 50), (3, 3, 3), 2, 1))
+case("3/max_pool_k2", lambda g: pool(g, "MaxPool", (1, 20, 333, 333), (2, 2), 2))
+case("3/average_pool_k31", lambda g: pool(g, "AveragePool", (1, 2, 352, 352), (31, 31), 1, 15))
+case("3/global_max_pool", lambda g: g.GlobalMaxPool(g.input(6, 900, 13, 13)))
+case("3/topk_1_of_300", lambda g: g.TopK(g.input(5000, 300), [1], results=2))
+case("3/topk_1000_of_90k", lambda g: g.TopK(g.input(1, 90000), [1000], results=2))
+case("3/topk_smallest_float64", lambda g: g.TopK(g.input(400, 2500), [16], largest=0, results=2), np.float64)
+case("3/cumsum_short_lines", lambda g: g.CumSum(g.input(60000, 12), 1))
+case("3/cumsum_reversed", lambda g: g.CumSum(g.input(30, 200, 150), 1, reverse=1, exclusive=1))
+case("3/gather_columns_of_3", lambda g: g.Gather(g.input(50000, 3), g.indices(200000, bound=50000)))
+case("3/scatter_rows", lambda g: g.ScatterND(g.input(9000, 96), g.indices(1, 1, bound=9000), g.input(1, 96)))
+case("3/gru_wide", lambda g: recurrent(g, "GRU", 3, 150, 1, 80, 384, directions=2))
+case("3/lstm_tiny", lambda g: recurrent(g, "LSTM", 4, 2000, 1, 10, 20))
+case("3/matmul_13_rows", lambda g: g.MatMul(g.input(13, 900), g.weights(900, 2100)))
+case("3/matmul_weights_first", lambda g: g.MatMul(g.weights(80, 257), g.input(257, 3000)))
+case("3/matmul_batched_3x3", lambda g: g.MatMul(g.input(60000, 3, 3), g.input(60000, 3, 1)))
+case("3/attention_few_keys", lambda g: attention(g, 8, 2500, 77, 40))
+case("3/attention_few_queries", lambda g: attention(g, 8, 7, 4100, 16))
+case("3/local_correlation", lambda g: local_correlation(g, (1, 32, 60, 110), 12))
+case("3/expected_position", lambda g: expected_position(g, 33600, 17))
+case("3/channel_norm", lambda g: channel_norm(g, (1, 80, 100, 150)))
+case("3/layer_norm_of_24", lambda g: g.LayerNormalization(g.input(40000, 24), g.weights(24), g.weights(24)))
+case("3/reduce_max_middle", lambda g: g.ReduceMax(g.input(12000, 32, 9), [1]))
+case("3/rolled", lambda g: rolled(g, (1, 70, 70, 180), 3))
+case("3/erf_float16", lambda g: g.Erf(g.input(1100, 900)), np.float16)
+case("3/transpose_5d", lambda g: g.Transpose(g.input(4, 3, 85, 40, 40), perm=[0, 1, 3, 4, 2]))

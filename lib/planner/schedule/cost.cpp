@@ -44,6 +44,12 @@ constexpr double kPanelByte = 0.04;
 constexpr double kStreamedByte = 0.24;
 /// The share of the last-level cache that one core can count on.
 constexpr double kSharedCacheBytes = 8 << 20;
+/// Scratch can count on less, since every thread has its own.
+constexpr double kSharedScratchBytes = 4 << 20;
+/// An array this large between kernels, such as the scores of a long attention, may not fit in memory at all.
+/// Its bytes count this many cycles more, so that it is fused away even where that is somewhat slower.
+constexpr double kHugeArrayBytes = 1 << 30;
+constexpr double kHugeByte = 4;
 
 /// Tiles may not depend on the number of threads, so a schedule is judged on a mix of machines.
 struct Machine {
@@ -164,21 +170,22 @@ double miss_rate(double working_set, double cache) {
 }
 
 /// Returns the cycles to access a byte when `working_set` other bytes have been touched since its last use.
-double byte_cycles(double working_set, const Target& target) {
+double byte_cycles(double working_set, const Target& target, double shared_cache = kSharedCacheBytes) {
   return kNearByte * miss_rate(working_set, 1.25 * static_cast<double>(target.l1_bytes)) +
          (kFarByte - kNearByte) * miss_rate(working_set, static_cast<double>(target.l2_bytes)) +
-         (kMemoryByte - kFarByte) * miss_rate(working_set, 2 * kSharedCacheBytes);
+         (kMemoryByte - kFarByte) * miss_rate(working_set, 2 * shared_cache);
 }
 
 /// Returns the cycles to access a byte of an array that passes between kernels, and so often between cores.
 double passing_byte_cycles(double array_bytes, const Target& target) {
-  return kFarByte + byte_cycles(array_bytes, target);
+  return kFarByte + byte_cycles(array_bytes, target) + kHugeByte * miss_rate(array_bytes, kHugeArrayBytes);
 }
 
 double scratch_cycles(const Stage& stage, double scratch_bytes, const Target& target) {
   double cycles = 0;
   for (const auto& [buffer, footprint] : footprints({&stage, 1})) {
-    if (buffer.is<ScratchOffset>()) cycles += footprint.bytes * byte_cycles(scratch_bytes, target);
+    if (buffer.is<ScratchOffset>())
+      cycles += footprint.bytes * byte_cycles(scratch_bytes, target, kSharedScratchBytes);
   }
   return cycles;
 }
