@@ -69,6 +69,10 @@ struct Scatter {
 struct Scan {
   Reducer reducer = Reducer::Sum;
   int64_t axis = 0;
+  /// Whether the totals run from the end of the axis to its start.
+  bool reversed = false;
+  /// Whether each total leaves out its own element.
+  bool exclusive = false;
 
   bool operator==(const Scan&) const = default;
 };

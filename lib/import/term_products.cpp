@@ -145,6 +145,7 @@ Term pool(Term image, const Pool& form) {
 
 Term scan(Term x, const Scan& form) {
   x = with_padding_unread(compacted(x, form.axis));
+  if (form.reversed) x = masked(x, form.axis, identity_for(form.reducer, x));
   return with_layout(x, x.builder->add(form, {x.id}), x.layout());
 }
 

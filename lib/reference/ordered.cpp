@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "reference/commands.h"
 #include "reference/totals.h"
@@ -67,8 +68,12 @@ Tensor scan_in(const Scan& scan, const Tensor& input) {
   for (int64_t number = 0; number < line_count(type, scan.axis); ++number) {
     const Line line = line_of(type, scan.axis, number);
     Lane total = start;
-    for (int64_t step = 0; step < type.shape[scan.axis]; ++step)
-      lanes[line[step]] = total = combine(scan.reducer, total, lanes[line[step]]);
+    const int64_t length = type.shape[scan.axis];
+    for (int64_t step = 0; step < length; ++step) {
+      Lane& lane = lanes[line[scan.reversed ? length - 1 - step : step]];
+      const Lane before = std::exchange(total, combine(scan.reducer, total, lane));
+      lane = scan.exclusive ? before : total;
+    }
   }
   return narrowed(lanes, type);
 }

@@ -62,8 +62,13 @@ std::optional<GemmShape> in_words(GemmShape shape) {
 /// LIBXSMM refuses an A whose rows overlap, as the windows of a convolution do. Such rows are handled in
 /// several interleaved turns. For example, rows of 6 words that start 2 words apart take 3 turns: rows 0, 3,
 /// 6, then rows 1, 4, 7, then rows 2, 5, 8.
+///
+/// Each turn should still have a whole block of rows. Rows that are too long for that are cut into pieces.
 int64_t turns_of(const GemmShape& shape) {
-  return std::min(divide_up(shape.depth.extent, shape.rows.a), shape.rows.extent);
+  constexpr int64_t kRowsPerTurn = 6;
+  constexpr int64_t kLeastPiece = 4;
+  const int64_t most = std::max(shape.rows.extent / kRowsPerTurn, divide_up(kLeastPiece, shape.rows.a));
+  return std::min({divide_up(shape.depth.extent, shape.rows.a), most, shape.rows.extent});
 }
 
 /// The part of the sum that one call computes: a batch of products of equal depth, at the byte offsets `a`
@@ -325,7 +330,8 @@ class BlockedGemm : public GemmEntry {
   }
 
   void cut_depth(int64_t wanted) {
-    const int64_t most = std::clamp<int64_t>(kMostWordsSpanned / shape_.depth.b, 1, wanted * 3 / 2);
+    int64_t most = std::clamp<int64_t>(kMostWordsSpanned / shape_.depth.b, 1, wanted * 3 / 2);
+    if (turns_ < shape_.rows.extent) most = std::min(most, turns_ * shape_.rows.a);
     const int64_t even =
         divide_up(shape_.depth.extent, divide_up(shape_.depth.extent, std::min(most, wanted)));
     const int64_t size = shape_.open.depth

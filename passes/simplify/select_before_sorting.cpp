@@ -6,6 +6,7 @@
 //     maxima         4       3       9       2         so groups 0 and 2 are kept
 //     candidates   4 1 2           9 0 8               and the first two are 9 and 8
 //
+// The elements after the last whole group are always candidates.
 // Groups of √(n / k) leave two sorts of √(n · k) elements, which are shortened in the same way.
 #include "passes/simplify/select_before_sorting.h"
 
@@ -14,7 +15,6 @@
 #include <limits>
 #include <numeric>
 
-#include "graph/identities.h"
 #include "passes/rewrite.h"
 
 namespace fg::passes {
@@ -34,6 +34,13 @@ int64_t group_size(int64_t length, int64_t count) {
   const auto size = static_cast<int64_t>(std::bit_floor(
       static_cast<uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(count)))));
   return size >= kLeastGroup ? size : 0;
+}
+
+/// A column of `count` positions, from `first` on.
+ValueId counting(Builder& builder, int64_t first, int64_t count) {
+  std::vector<int64_t> steps(count);
+  std::iota(steps.begin(), steps.end(), first);
+  return builder.constant(Tensor::from_integers({DType::I64, {count, 1}}, steps));
 }
 
 /// The element that sorts first along axis 2.
@@ -56,23 +63,29 @@ ValueId first_positions(Builder& builder, ValueId x, int64_t count, bool descend
   const int64_t size = group_size(length, count);
   if (size == 0) return builder.add(Sort{1, count, descending}, {x});
 
-  const int64_t groups = divide_up(length, size);
-  x = builder.pad(x, {0, 0, 0}, {0, groups * size - length, 0},
-                  builder.scalar(builder.dtype(x), last_in_order(builder.dtype(x), descending)));
-  x = builder.reshape(x, {outer, groups, size, inner});
-  const ValueId firsts = builder.reshape(first_of_groups(builder, x, descending), {outer, groups, inner});
+  const int64_t groups = length / size;
+  const int64_t rest = length % size;
+  const auto grouped = [&] {
+    return builder.raster(
+        view_raster({{outer, groups, size, inner}, {length * inner, size * inner, inner, 1}}), {x},
+        {outer, groups, size, inner});
+  };
+  const ValueId firsts =
+      builder.reshape(first_of_groups(builder, grouped(), descending), {outer, groups, inner});
   ValueId kept = first_positions(builder, firsts, count, descending);
   // The candidates keep their order in the line, which decides ties.
   kept = builder.add(Gather{1}, {kept, builder.add(Sort{1, count}, {builder.cast(kept, DType::U32)})});
   kept = builder.reshape(kept, {outer, count, 1, inner});
 
-  std::vector<double> steps(size);
-  std::iota(steps.begin(), steps.end(), 0);
-  const ValueId within = builder.constant(Tensor::from_doubles({DType::I64, {size, 1}}, steps));
   const ValueId starts = builder.apply(Mul, {kept, builder.scalar(DType::I64, static_cast<double>(size))});
   const Shape flat{outer, count * size, inner};
-  const ValueId positions = builder.reshape(builder.apply(Add, {starts, within}), flat);
-  const ValueId candidates = builder.reshape(builder.add(Gather{1}, {x, kept}), flat);
+  ValueId positions = builder.reshape(builder.apply(Add, {starts, counting(builder, 0, size)}), flat);
+  ValueId candidates = builder.reshape(builder.add(Gather{1}, {grouped(), kept}), flat);
+  if (rest > 0) {
+    const ValueId last = builder.broadcast(counting(builder, length - rest, rest), {outer, rest, inner});
+    positions = builder.concat({positions, last}, 1);
+    candidates = builder.concat({candidates, builder.slice(x, 1, length - rest, rest)}, 1);
+  }
   return builder.add(Gather{1}, {positions, first_positions(builder, candidates, count, descending)});
 }
 
@@ -80,6 +93,10 @@ std::optional<ValueId> shorten_sort(Rewriter& rewriter, const Command& command) 
   const auto* sort = command.as<Sort>();
   if (sort == nullptr) return std::nullopt;
   const Shape shape = rewriter.shape(command.inputs[0]);
+  // NaN wins an arg min, though it sorts last.
+  if (sort->count == 1 && (sort->descending || !is_float(rewriter.dtype(command.inputs[0]))))
+    return rewriter.add(Reduce{sort->descending ? Reducer::ArgMax : Reducer::ArgMin, {sort->axis}},
+                        command.inputs);
   if (group_size(shape[sort->axis], sort->count) == 0 || element_count(shape) == 0) return std::nullopt;
   const std::span<const int64_t> sizes = shape;
   const ValueId lines =

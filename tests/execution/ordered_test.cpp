@@ -69,6 +69,12 @@ TEST(Scan, EachTotalIncludesItsOwnElement) {
   EXPECT_TRUE(gives("scan_sum(u8[2]{200,100})", "u8[2]{200,44}"));
 }
 
+TEST(Scan, RunsBackwardsAndLeavesOutItsOwnElementWhenAsked) {
+  EXPECT_TRUE(gives("scan_sum(i64[3]{1,2,4}, reversed=true)", "i64[3]{7,6,4}"));
+  EXPECT_TRUE(gives("scan_product(f32[3]{2,3,inf}, exclusive=true)", "f32[3]{1,2,6}"));
+  EXPECT_TRUE(runs_right("input x: f32[3,75,19]; output scan_sum(x, axis=1, reversed=true, exclusive=true)"));
+}
+
 TEST(Scan, CarriesItsTotalsThroughLongLines) {
   EXPECT_TRUE(runs_right(
       "input x: f32[3,75,19]; output scan_sum(x, axis=1), scan_max(reshape(x, [3,1425]), axis=1)"));

@@ -197,7 +197,8 @@ ValueId scatter(Sketch& sketch, ValueId x) {
 }
 
 ValueId scan(Sketch& sketch, ValueId x) {
-  return sketch.add(Scan{any_total(sketch), any_axis(sketch, x)}, {x});
+  return sketch.add(Scan{any_total(sketch), any_axis(sketch, x), sketch.chance(0.3), sketch.chance(0.3)},
+                    {x});
 }
 
 ValueId sort(Sketch& sketch, ValueId x) {

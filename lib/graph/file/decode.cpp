@@ -198,7 +198,8 @@ class Decoder {
   }
 
   static Scan scan(const schema::Scan& table) {
-    return {convert_enum<Reducer>(table.reducer(), "reducer"), table.axis()};
+    return {convert_enum<Reducer>(table.reducer(), "reducer"), table.axis(), table.reversed(),
+            table.exclusive()};
   }
 
   static Sort sort(const schema::Sort& table) { return {table.axis(), table.count(), table.descending()}; }

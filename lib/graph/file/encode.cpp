@@ -166,7 +166,8 @@ class Encoder {
   }
 
   Offset<schema::Scan> op(const Scan& op) {
-    return schema::CreateScan(builder_, static_cast<schema::Reducer>(op.reducer), op.axis);
+    return schema::CreateScan(builder_, static_cast<schema::Reducer>(op.reducer), op.axis, op.reversed,
+                              op.exclusive);
   }
 
   Offset<schema::Sort> op(const Sort& op) {

@@ -199,7 +199,9 @@ ValueId dispatch(Builder& builder, Call& call) {
     return builder.add(Reduce{*reducer, call.attributes.main_list("axes")}, call.operands);
   }
   if (const auto reducer = reducer_after("scan_", call.name)) {
-    return builder.add(Scan{*reducer, call.attributes.number("axis", 0)}, call.operands);
+    return builder.add(Scan{*reducer, call.attributes.number("axis", 0), call.attributes.flag("reversed"),
+                            call.attributes.flag("exclusive")},
+                       call.operands);
   }
   if (const auto reducer = reducer_after("scatter_", call.name)) {
     return builder.add(Scatter{call.attributes.number("axis", 0), reducer}, call.operands);

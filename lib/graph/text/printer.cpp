@@ -197,7 +197,8 @@ class Printer {
   }
 
   void print_op(const Scan& op, const Command& command) {
-    print_call(command, fmt::format(", axis={}", op.axis));
+    print_call(command, fmt::format(", axis={}", op.axis) + flag("reversed", op.reversed) +
+                            flag("exclusive", op.exclusive));
   }
 
   void print_op(const Sort& op, const Command& command) {

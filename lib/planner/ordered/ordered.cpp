@@ -128,23 +128,24 @@ class OrderedPlanner {
     tile_.region.axes = moving(axes, 0, 1);
     const DType wide = is_float(type_.dtype) ? DType::F64 : type_.dtype;
     const Buffer totals = take_scratch(tile_.scratch_bytes, wide, lanes.extent);
-    NestBuilder start({lanes});
-    start.store(totals, Affine(lanes), start.literal(identity_of(scan.reducer, wide), wide));
-    tile_.region.stages.emplace_back(start.finish());
+    NestBuilder clear({lanes});
+    clear.store(totals, Affine(lanes), clear.literal(identity_of(scan.reducer, wide), wide));
+    tile_.region.stages.emplace_back(clear.finish());
 
+    const int64_t stride = scan.reversed ? -shape[2] : shape[2];
+    const Affine start =
+        Affine(axes[0], shape[1] * shape[2]).add(lanes, 1).add(scan.reversed ? (shape[1] - 1) * shape[2] : 0);
     const auto add_steps = [&](int64_t first, int64_t rounds, int64_t steps) {
       if (rounds * steps == 0) return;
       const Axis round{axes[1].id, rounds};
       NestBuilder nest({round, lanes});
       ExpressionId total = nest.load(totals, Affine(lanes));
       for (int64_t step = first; step < first + steps; ++step) {
-        const Affine element = Affine(axes[0], shape[1] * shape[2])
-                                   .add(round, steps * shape[2])
-                                   .add(lanes, 1)
-                                   .add(step * shape[2]);
-        total =
-            nest.apply(combiner_of(scan.reducer), {total, nest.cast(nest.load(operand(0), element), wide)});
-        nest.store(output_, element, nest.cast(total, type_.dtype));
+        const Affine element = Affine(start).add(round, steps * stride).add(step * stride);
+        const ExpressionId term = nest.cast(nest.load(operand(0), element), wide);
+        const ExpressionId before =
+            std::exchange(total, nest.apply(combiner_of(scan.reducer), {total, term}));
+        nest.store(output_, element, nest.cast(scan.exclusive ? before : total, type_.dtype));
       }
       nest.store(totals, Affine(lanes), total);
       tile_.region.stages.emplace_back(nest.finish());
@@ -176,8 +177,11 @@ class OrderedPlanner {
       };
       tile_ = {.region = {.axes = moving(axes, 0, 2)}};
       for (Nest& nest : bitonic_sort(sort, count, sizes[1], operand(0), lines_of(sizes[1]), output_,
-                                     lines_of(sort.count), tile_.scratch_bytes))
+                                     lines_of(sort.count), tile_.scratch_bytes)) {
         add_arranged(std::move(nest));
+        // A sort has hundreds of nests, and wider steps would only take longer to compile.
+        std::get<Nest>(tile_.region.stages.back()).vectors = 1;
+      }
       tiles.push_back(tile_);
     }
     return tiles;

@@ -7,6 +7,13 @@
 #include "support/overloaded.h"
 
 namespace fg::planner {
+namespace {
+
+/// A longer unrolled reduction would wait on each of its steps, so it is cut into short chains that overlap.
+constexpr int64_t kLongestChain = 16;
+constexpr int64_t kShortChain = 4;
+
+}  // namespace
 
 ExpressionId Evaluator::compute(NodeId id, const Affine& element) {
   const Node& node = (*flow_)[id];
@@ -120,17 +127,22 @@ ExpressionId Evaluator::unroll(const Node& node, const Accumulation& accumulatio
   // A sum starts from +0, so that a sum of negative zeros is +0.
   std::optional<ExpressionId> result;
   if (accumulation.reducer == Reducer::Sum) result = add(Literal{}, dtype);
-  for (int64_t step = 0; step < element_count(accumulation.extents) && !needed(); ++step) {
+  const int64_t terms = element_count(accumulation.extents);
+  const auto join = [&](std::optional<ExpressionId>& total, ExpressionId term) {
+    total = total ? add(combiner_of(accumulation.reducer), dtype, {*total, term}) : term;
+  };
+  std::optional<ExpressionId> chain;
+  for (int64_t step = 0; step < terms && !needed(); ++step) {
     const std::vector<Affine> point = solver_.coordinates(accumulation.extents, Affine(step));
     const ExpressionId first = factor(node, node.operands.front(), element, point);
-    if (!result) {
-      result = first;
-    } else if (node.operands.size() == 2) {
+    if (node.operands.size() == 2) {
       result = add(MultiplyAdd{accumulation.of_bytes}, dtype,
-                   {first, factor(node, node.operands.back(), element, point), *result});
-    } else {
-      result = add(combiner_of(accumulation.reducer), dtype, {*result, first});
+                   {first, factor(node, node.operands.back(), element, point), result.value()});
+      continue;
     }
+    join(chain, first);
+    if (terms <= kLongestChain || (step + 1) % kShortChain == 0 || step + 1 == terms)
+      join(result, std::exchange(chain, std::nullopt).value());
   }
   return result.value_or(ExpressionId{});
 }
