@@ -23,7 +23,7 @@ namespace {
 using enum Function;
 
 /// Smaller groups, or shorter lines, save less than the further kernels cost.
-constexpr int64_t kLeastGroup = 4;
+constexpr int64_t kLeastGroup = 8;
 constexpr int64_t kLeastLength = 256;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();

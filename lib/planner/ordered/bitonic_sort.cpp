@@ -10,8 +10,10 @@
 // O(n log² k) steps, whatever the data.
 #include "planner/ordered/bitonic_sort.h"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 namespace fg::planner {
@@ -20,6 +22,8 @@ namespace {
 using enum Function;
 
 constexpr int64_t kPositionsPerKey = int64_t{1} << 32;
+/// One pass over the runs takes two rounds of comparisons, in registers.
+constexpr int64_t kMostParts = 4;
 
 /// An element as i64 words, which are compared in turn. They are its key and its position, or else both in
 /// one word. No two items are equal, so the sort is stable.
@@ -112,17 +116,24 @@ Nest compare_runs(const Runs& from, const Runs& to) {
   return nest.finish();
 }
 
-/// Puts in order the items of each run that are `distance` apart.
-Nest compare_within_runs(const Runs& runs, int64_t distance) {
-  const Axis block{loop_id(0), runs.length / (2 * distance)};
-  const Axis item{loop_id(1), distance * runs.count};
+/// Cuts each run into blocks of `length` items, and puts the `parts` parts of each block in order, by
+/// comparing its halves, then its quarters and so on.
+Nest compare_within_runs(const Runs& runs, int64_t length, int64_t parts) {
+  const Axis block{loop_id(0), runs.length / length};
+  const Axis item{loop_id(1), length / parts * runs.count};
   NestBuilder nest({block, item});
-  const Affine low = Affine(block, 2 * item.extent).add(item, 1);
-  const Affine high = Affine(low).add(item.extent);
-  const Item first = runs.load(nest, low);
-  const auto [smaller, larger] = in_order(nest, first, runs.load(nest, high));
-  runs.store(nest, low, smaller);
-  runs.store(nest, high, larger);
+  const auto index_in = [&](int64_t part) {
+    return Affine(block, parts * item.extent).add(item, 1).add(part * item.extent);
+  };
+  std::vector<Item> items(parts);
+  for (int64_t part = 0; part < parts; ++part) items[part] = runs.load(nest, index_in(part));
+  for (int64_t distance = parts / 2; distance > 0; distance /= 2) {
+    for (int64_t low = 0; low < parts; ++low) {
+      if ((low & distance) == 0)
+        std::tie(items[low], items[low + distance]) = in_order(nest, items[low], items[low + distance]);
+    }
+  }
+  for (int64_t part = 0; part < parts; ++part) runs.store(nest, index_in(part), items[part]);
   return nest.finish();
 }
 
@@ -155,8 +166,8 @@ std::vector<Nest> bitonic_sort(const Sort& sort, int64_t count, int64_t length, 
     merged.count = runs.count / 2;
     merged.length = runs.length < sort.count ? 2 * runs.length : runs.length;
     nests.push_back(compare_runs(runs, merged));
-    for (int64_t distance = runs.length / 2; distance > 0; distance /= 2)
-      nests.push_back(compare_within_runs(merged, distance));
+    for (int64_t block = runs.length; block > 1; block /= kMostParts)
+      nests.push_back(compare_within_runs(merged, block, std::min(block, kMostParts)));
   }
   nests.push_back(write_lines(runs, line, sort.count, output, to));
   return nests;

@@ -13,8 +13,8 @@ struct Lines {
   int64_t stride = 0;
 };
 
-/// The nests that sort `count` lines of `length` elements, and write their positions to `output`. All
-/// iterations of a nest are independent.
+/// The nests that sort `count` lines of `length` elements, and write their positions to `output`. Only the
+/// first and the last touch the arguments, and the loops of those two may be reordered.
 std::vector<Nest> bitonic_sort(const Sort& sort, int64_t count, int64_t length, const Operand& input,
                                const Lines& from, const Buffer& output, const Lines& to,
                                int64_t& scratch_bytes);

@@ -176,12 +176,13 @@ class OrderedPlanner {
                      pitch, inner};
       };
       tile_ = {.region = {.axes = moving(axes, 0, 2)}};
-      for (Nest& nest : bitonic_sort(sort, count, sizes[1], operand(0), lines_of(sizes[1]), output_,
-                                     lines_of(sort.count), tile_.scratch_bytes)) {
-        add_arranged(std::move(nest));
-        // A sort has hundreds of nests, and wider steps would only take longer to compile.
-        std::get<Nest>(tile_.region.stages.back()).vectors = 1;
-      }
+      std::vector<Nest> nests = bitonic_sort(sort, count, sizes[1], operand(0), lines_of(sizes[1]), output_,
+                                             lines_of(sort.count), tile_.scratch_bytes);
+      // The nests in between keep their contiguous lanes, however few. There are so many that shuffles would
+      // take long to compile.
+      add_arranged(std::move(nests.front()));
+      std::move(nests.begin() + 1, nests.end() - 1, std::back_inserter(tile_.region.stages));
+      add_arranged(std::move(nests.back()));
       tiles.push_back(tile_);
     }
     return tiles;
