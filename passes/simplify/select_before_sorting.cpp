@@ -43,6 +43,10 @@ ValueId counting(Builder& builder, int64_t first, int64_t count) {
   return builder.constant(Tensor::from_integers({DType::I64, {count, 1}}, steps));
 }
 
+ValueId without_nan(Builder& builder, ValueId x) {
+  return builder.apply(Select, {builder.apply(IsNan, {x}), builder.scalar(builder.dtype(x), kInfinity), x});
+}
+
 /// The element that sorts first along axis 2.
 ValueId first_of_groups(Builder& builder, ValueId groups, bool descending) {
   const DType dtype = builder.dtype(groups);
@@ -50,8 +54,7 @@ ValueId first_of_groups(Builder& builder, ValueId groups, bool descending) {
   if (descending || !is_float(dtype)) return reduce(descending ? Reducer::Max : Reducer::Min, groups);
   // NaN sorts last, so it represents only a group that has nothing else.
   const ValueId is_nan = builder.apply(IsNan, {groups});
-  const ValueId least =
-      reduce(Reducer::Min, builder.apply(Select, {is_nan, builder.scalar(dtype, kInfinity), groups}));
+  const ValueId least = reduce(Reducer::Min, without_nan(builder, groups));
   const ValueId all_nan = builder.cast(reduce(Reducer::Min, builder.cast(is_nan, DType::I32)), DType::Bool);
   return builder.apply(Select, {all_nan, builder.scalar(dtype, kNan), least});
 }
@@ -89,14 +92,22 @@ ValueId first_positions(Builder& builder, ValueId x, int64_t count, bool descend
   return builder.add(Gather{1}, {positions, first_positions(builder, candidates, count, descending)});
 }
 
+ValueId first_position(Builder& builder, ValueId x, const Sort& sort) {
+  const auto reduce = [&](Reducer reducer, ValueId y) {
+    return builder.add(Reduce{reducer, {sort.axis}}, {y});
+  };
+  if (sort.descending || !is_float(builder.dtype(x)))
+    return reduce(sort.descending ? Reducer::ArgMax : Reducer::ArgMin, x);
+  // NaN would win an arg min. Here it equals nothing, and a line of NaN alone gives 0.
+  const ValueId is_least = builder.apply(Equal, {x, reduce(Reducer::Min, without_nan(builder, x))});
+  return reduce(Reducer::ArgMax, builder.cast(is_least, DType::I32));
+}
+
 std::optional<ValueId> shorten_sort(Rewriter& rewriter, const Command& command) {
   const auto* sort = command.as<Sort>();
   if (sort == nullptr) return std::nullopt;
   const Shape shape = rewriter.shape(command.inputs[0]);
-  // NaN wins an arg min, though it sorts last.
-  if (sort->count == 1 && (sort->descending || !is_float(rewriter.dtype(command.inputs[0]))))
-    return rewriter.add(Reduce{sort->descending ? Reducer::ArgMax : Reducer::ArgMin, {sort->axis}},
-                        command.inputs);
+  if (sort->count == 1) return first_position(rewriter, command.inputs[0], *sort);
   if (group_size(shape[sort->axis], sort->count) == 0 || element_count(shape) == 0) return std::nullopt;
   const std::span<const int64_t> sizes = shape;
   const ValueId lines =

@@ -28,6 +28,16 @@ TEST(Kernels, AProductOfFloat64RunsRight) {
   EXPECT_TRUE(runs_right("input x: f64[1,9,11,5]  output conv(x, f64[3,3,5,35] random(1), pad=1)"));
 }
 
+TEST(Kernels, ADeepProductWithFewResultsRunsRight) {
+  EXPECT_TRUE(runs_right("input a: f32[9,17011], b: f32[20,17011]  output matmul(a, b, transpose_b=true)"));
+}
+
+TEST(Kernels, ALongFilterOverOneChannelRunsRight) {
+  for (const char* stride : {"1", "3"})
+    EXPECT_TRUE(runs_right(
+        fmt::format("input x: f32[1,900,1]  output conv(x, f32[251,1,70] random(1), strides={})", stride)));
+}
+
 TEST(Kernels, ALargeDepthwiseWindowRunsRight) {
   for (const char* window : {"13,11,1,20", "101,1,1,20"})
     EXPECT_TRUE(runs_right(fmt::format(

@@ -107,6 +107,14 @@ TEST(Sort, TakesAnyNumberOfLinesAlongEitherAxis) {
   }
 }
 
+TEST(Sort, FindsTheOneFirstElementWithoutSorting) {
+  const Graph graph = parse_text(
+      "input x: f32[4,3]; output sort(x, axis=1, count=1), sort(x, axis=1, count=1, descending=true)");
+  const Tensor x = tensor("f32[4,3]{nan,inf,inf, nan,nan,nan, 0,-0,nan, 2,-inf,-inf}");
+  EXPECT_TRUE(runs_to(graph, {&x, 1}, std::array{tensor("i64[4,1]{1,0,0,1}"), tensor("i64[4,1]{0,0,2,0}")}));
+  for (const kernel::Kernel& kernel : program_of(to_text(graph)).kernels) EXPECT_NE(kernel.kind, "sort");
+}
+
 TEST(Sort, OrdersTheExtremesOfEachType) {
   EXPECT_TRUE(gives("sort(u32[3]{4294967295,0,2147483648})", "i64[3]{1,2,0}"));
   EXPECT_TRUE(gives("sort(i32[3]{2147483647,-2147483648,2147483647})", "i64[3]{1,0,2}"));

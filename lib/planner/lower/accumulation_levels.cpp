@@ -21,6 +21,8 @@ constexpr int64_t kColumnChunk = 512;
 constexpr int64_t kProductChunk = 8192;
 /// A chunk for one thread is short, since the last one may be mostly padding.
 constexpr int64_t kThreadChunk = 128;
+/// That of a GEMM is longer, since it has a whole matrix of partial results.
+constexpr int64_t kThreadGemmChunk = 512;
 /// An accumulation with fewer results than this cannot keep all threads busy, so its chunks run in parallel
 /// in an earlier phase.
 constexpr int64_t kResultsForAllThreads = 8;
@@ -118,7 +120,7 @@ NodeId accumulate_in_levels(DataflowBuilder& builder, Terms terms, const TensorT
                         type.dtype);
   }
   const Shape extents = terms.extents;
-  int64_t wanted = terms.splits_among_threads   ? kThreadChunk
+  int64_t wanted = terms.splits_among_threads   ? (terms.on_gemm ? kThreadGemmChunk : kThreadChunk)
                    : terms.operands.size() == 2 ? kProductChunk
                    : runs_along_rows(terms)     ? kRowChunk
                                                 : kColumnChunk;

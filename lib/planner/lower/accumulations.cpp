@@ -12,6 +12,8 @@ namespace {
 /// At most this many heads of queries usually share a head of keys.
 constexpr int64_t kFewRows = 8;
 constexpr int64_t kMostTinySide = 4;
+constexpr int64_t kLeastDividedDepth = 16384;
+constexpr int64_t kFewResults = 16384;
 
 /// Prepares a GEMM of narrow types, which multiplies 32-bit words of `word` elements each. The depth axis is
 /// split into words. B, of shape `[.., depth, columns]`, is read through a copy of shape `[.., depth / word,
@@ -100,10 +102,21 @@ bool is_masked_argument(const Dataflow& flow, NodeId id) {
   return is_masked && flow[id].as<Argument>() != nullptr;
 }
 
-enum class MatmulForm : uint8_t { Gemm, Loop, Bytes, OverCache };
+bool only_rearranges_argument(const Dataflow& flow, NodeId id) {
+  while (flow[id].as<Copy>() != nullptr) id = flow[id].operands.front().node;
+  return flow[id].as<Argument>() != nullptr;
+}
 
-/// All forms but the first are loops. `b` has had its axes swapped if the matmul transposes it.
-MatmulForm choose_form(const Dataflow& flow, const Matmul& matmul, NodeId b, const Shape& result) {
+enum class MatmulForm : uint8_t {
+  Gemm,
+  DeepGemm,  ///< It has so few results that its tiles divide the depth.
+  Loop,
+  Bytes,      ///< A loop over words of bytes.
+  OverCache,  ///< A loop whose tiles divide the depth.
+};
+
+/// The operands have had their axes swapped if the matmul transposes them.
+MatmulForm choose_form(const Dataflow& flow, const Matmul& matmul, NodeId a, NodeId b, const Shape& result) {
   if (matmul.widens && flow[b].type.dtype == DType::U32) return MatmulForm::Bytes;
   const Shape& shape = flow[b].type.shape;
   const int64_t matrices = element_count({shape.begin(), shape.end() - 2});
@@ -119,7 +132,11 @@ MatmulForm choose_form(const Dataflow& flow, const Matmul& matmul, NodeId b, con
   // A tiny matrix, such as a rotation of points, would leave most of a GEMM's lanes empty.
   const bool is_tiny =
       !matmul.widens && matrices == 1 && std::max(shape.end()[-2], shape.back()) <= kMostTinySide;
-  return is_tiny ? MatmulForm::Loop : MatmulForm::Gemm;
+  if (is_tiny) return MatmulForm::Loop;
+  const bool is_deep = !matmul.widens && shape.end()[-2] >= kLeastDividedDepth &&
+                       element_count(result) <= kFewResults && only_rearranges_argument(flow, a) &&
+                       only_rearranges_argument(flow, b);
+  return is_deep ? MatmulForm::DeepGemm : MatmulForm::Gemm;
 }
 
 /// Returns the edge by which a product of shape `result` reads `matrix`. `summed` is the axis that the
@@ -181,14 +198,14 @@ NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, No
                     const TensorType& type, const Target& target) {
   if (matmul.transpose_a) a = swap_last_axes(builder, a);
   if (matmul.transpose_b) b = swap_last_axes(builder, b);
-  const MatmulForm form = choose_form(builder.flow, matmul, b, type.shape);
+  const MatmulForm form = choose_form(builder.flow, matmul, a, b, type.shape);
   return accumulate_products(
       builder,
       {.extents = {builder.type(a).shape.back()},
        .operands = {matrix_edge(builder, a, type.shape, -1), matrix_edge(builder, b, type.shape, -2)},
-       .on_gemm = form == MatmulForm::Gemm,
+       .on_gemm = form == MatmulForm::Gemm || form == MatmulForm::DeepGemm,
        .of_bytes = form == MatmulForm::Bytes,
-       .splits_among_threads = form == MatmulForm::OverCache,
+       .splits_among_threads = form == MatmulForm::OverCache || form == MatmulForm::DeepGemm,
        .may_pair = matmul.may_pair},
       type, target);
 }

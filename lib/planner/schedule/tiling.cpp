@@ -19,15 +19,22 @@ constexpr double kCostOfARegion = 0.002;
 /// A line search gives up after this many sizes in a row that are no better.
 constexpr int kPatience = 3;
 
-Shape find_axes(const Dataflow& flow, std::span<const NodeId> roots) {
+using LoopStrides = std::set<int64_t, std::greater<>>;
+
+/// The strides, in elements of the roots, of the loops that compute them.
+LoopStrides find_strides(const Dataflow& flow, std::span<const NodeId> roots) {
   const int64_t count = flow[roots.front()].type.elements();
   const Attempt<Pieces> attempt = make_stages(flow, roots, Affine({loop_id(0), count}), piece_limit(flow));
-  std::set<int64_t, std::greater<>> strides{1};
+  LoopStrides strides{1};
   if (const auto* pieces = std::get_if<Pieces>(&attempt)) {
     for (const Affine& elements : pieces->elements) {
       for (const Affine::Term& term : elements.terms()) strides.insert(term.stride);
     }
   }
+  return strides;
+}
+
+Shape find_axes(const LoopStrides& strides, int64_t count) {
   Shape axes;
   int64_t rest = count;
   for (int64_t stride : strides) {
@@ -38,6 +45,20 @@ Shape find_axes(const Dataflow& flow, std::span<const NodeId> roots) {
     rest = stride;
   }
   return axes;
+}
+
+/// For each axis, the period with which the work along it repeats. It is more than 1 where a loop's stride
+/// does not divide the axis, as after an interleaving that is cropped. Tiles of whole periods can share their
+/// code.
+Shape find_periods(const LoopStrides& strides, const Shape& axes) {
+  Shape periods;
+  for (const int64_t unit : dense_strides(axes)) {
+    const int64_t extent = axes[periods.size()];
+    const auto period = std::ranges::find_if(
+        strides, [&](int64_t stride) { return stride < unit * extent && stride % unit == 0; });
+    periods.push_back(period != strides.end() ? *period / unit : 1);
+  }
+  return periods;
 }
 
 /// Returns the tile sizes to try along an axis. Between each power of two and the next, it offers the divisor
@@ -68,8 +89,12 @@ Shape candidate_sizes(int64_t extent) {
 /// Coordinate descent over tile sizes, which remembers every point that it has tried.
 class Search {
  public:
-  Search(const Shape& axes, std::function<double(const Shape&)> estimate) : estimate_(std::move(estimate)) {
-    for (const int64_t extent : axes) candidates_.push_back(candidate_sizes(extent));
+  Search(const Shape& axes, const Shape& periods, std::function<double(const Shape&)> estimate)
+      : estimate_(std::move(estimate)) {
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      Shape& sizes = candidates_.emplace_back(candidate_sizes(divide_up(axes[axis], periods[axis])));
+      for (int64_t& size : sizes) size = std::min(size * periods[axis], axes[axis]);
+    }
   }
 
   void descend(Shape sizes, bool outer_first) {
@@ -120,7 +145,11 @@ class Search {
 }  // namespace
 
 Tiling::Tiling(const Dataflow& flow, std::span<const NodeId> roots, const Target& target)
-    : flow_(&flow), roots_(roots), target_(&target), axes_(find_axes(flow, roots)) {}
+    : flow_(&flow), roots_(roots), target_(&target) {
+  const LoopStrides strides = find_strides(flow, roots);
+  axes_ = find_axes(strides, flow[roots.front()].type.elements());
+  periods_ = find_periods(strides, axes_);
+}
 
 std::optional<std::vector<Tile>> Tiling::build(const Shape& sizes) const {
   std::vector<Tile> tiles;
@@ -141,7 +170,7 @@ std::optional<std::vector<Tile>> Tiling::build(const Shape& sizes) const {
 }
 
 std::vector<Shape> Tiling::search(size_t most) const {
-  Search search(axes_, [this](const Shape& sizes) { return estimate(sizes); });
+  Search search(axes_, periods_, [this](const Shape& sizes) { return estimate(sizes); });
   // Descent finds only a local minimum. Shrinking the outer axes first leads to bands of whole rows, and
   // shrinking the inner axes first leads to strips of whole columns.
   search.descend(axes_, true);

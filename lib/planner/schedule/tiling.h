@@ -34,6 +34,7 @@ class Tiling {
   std::span<const NodeId> roots_;
   const Target* target_;
   Shape axes_;
+  Shape periods_;
 };
 
 }  // namespace fg::planner
