@@ -62,7 +62,9 @@ def transposed_convolution(image, weights, groups, stride, pad, extra):
 def test_a_transposed_convolution_adds_up_its_taps(tmp_path, weights, groups, stride, pad, extra):
     weights = draw(*weights)
     attributes = {"group": groups, "strides": [stride] * 2, "pads": [pad] * 4, "output_padding": [extra] * 2}
-    for image, model in models(tmp_path, "ConvTranspose", len(weights), [weights], [(5, 7), (6, 3)], **attributes):
+    for image, model in models(
+        tmp_path, "ConvTranspose", len(weights), [weights], [(5, 7), (6, 3)], **attributes
+    ):
         image[0, 0, 2, 1] = np.nan  # It must reach only the outputs that its taps do.
         expect_close(model, image, transposed_convolution(image[0], weights, groups, stride, pad, extra))
 
@@ -71,7 +73,10 @@ def taps_of(image, size, dilation, fill):
     margin = size // 2 * dilation
     padded = np.pad(image[0], [(0, 0), (margin, margin), (margin, margin)], constant_values=fill)
     for row, column in itertools.product(range(size), repeat=2):
-        yield (row, column), padded[:, row * dilation :, column * dilation :][:, : image.shape[2], : image.shape[3]]
+        yield (
+            (row, column),
+            padded[:, row * dilation :, column * dilation :][:, : image.shape[2], : image.shape[3]],
+        )
 
 
 def test_a_widely_dilated_convolution_sums_the_taps_inside_the_image(tmp_path):
@@ -83,5 +88,7 @@ def test_a_widely_dilated_convolution_sums_the_taps_inside_the_image(tmp_path):
 
 
 def test_a_large_pool_takes_the_maximum_of_its_whole_window(tmp_path):
-    for image, model in models(tmp_path, "MaxPool", 3, [], [(20, 17), (18, 30)], kernel_shape=[9, 9], pads=[4] * 4):
+    for image, model in models(
+        tmp_path, "MaxPool", 3, [], [(20, 17), (18, 30)], kernel_shape=[9, 9], pads=[4] * 4
+    ):
         expect_close(model, image, np.max([part for _, part in taps_of(image, 9, 1, -np.inf)], 0))

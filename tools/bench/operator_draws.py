@@ -98,7 +98,9 @@ case("2/topk_outer", lambda g: g.TopK(g.input(3000, 80), [100], axis=0, results=
 case("2/argmin_of_5", lambda g: g.ArgMin(g.input(150000, 5), axis=1))
 case("2/cumsum_one_line", lambda g: g.CumSum(g.input(900000), 0))
 case("2/cumsum_int64", lambda g: g.CumSum(g.input(64, 3000), 1), np.int64)
-case("2/gather_elements", lambda g: g.GatherElements(g.input(900, 600), g.indices(900, 200, bound=600), axis=1))
+case(
+    "2/gather_elements", lambda g: g.GatherElements(g.input(900, 600), g.indices(900, 200, bound=600), axis=1)
+)
 case("2/gather_nd", lambda g: g.GatherND(g.input(200, 200, 48), g.indices(15000, 2, bound=200)))
 case("2/rnn_batch4", lambda g: recurrent(g, "RNN", 1, 300, 4, 96, 200))
 case("2/lstm_wide", lambda g: recurrent(g, "LSTM", 4, 40, 8, 320, 640))
@@ -129,7 +131,10 @@ case("3/conv2d_8_channels", lambda g: conv(g, (1, 8, 270, 480), 8, (3, 3)))
 case("3/conv2d_to_2", lambda g: conv(g, (1, 196, 55, 128), 2, (3, 3)))
 case("3/conv2d_pointwise_to_5", lambda g: conv(g, (1, 36, 300, 300), 5, (1, 1)))
 case("3/conv2d_9x1_depthwise", lambda g: conv(g, (1, 72, 90, 90), 72, (9, 1), group=72))
-case("3/conv2d_depthwise_dilated", lambda g: conv(g, (1, 304, 65, 65), 304, (3, 3), group=304, dilations=[6, 6]))
+case(
+    "3/conv2d_depthwise_dilated",
+    lambda g: conv(g, (1, 304, 65, 65), 304, (3, 3), group=304, dilations=[6, 6]),
+)
 case("3/conv2d_groups_of_8", lambda g: conv(g, (1, 232, 28, 28), 232, (3, 3), group=29, strides=[2, 2]))
 case("3/conv2d_sobel", lambda g: conv(g, (1, 1, 900, 1200), 2, (3, 3)))
 case("3/conv2d_batch_of_small", lambda g: conv(g, (96, 20, 8, 8), 50, (5, 5)))

@@ -15,13 +15,13 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
-import fuse_graph
 import numpy as np
 import onnx
 import onnxruntime
 import openvino
 from numpy.typing import NDArray
 
+import fuse_graph
 from bench import mnn, program
 from bench.catalog import Model
 from bench.outputs import Arrays, RunError

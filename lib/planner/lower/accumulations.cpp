@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kFewRows = 8;
 constexpr int64_t kMostTinySide = 4;
 constexpr int64_t kLeastDividedDepth = 16384;
+constexpr int64_t kFewColumns = 1024;
+constexpr int64_t kLeastTallRows = 512;
 constexpr int64_t kFewResults = 16384;
 
 /// Prepares a GEMM of narrow types, which multiplies 32-bit words of `word` elements each. The depth axis is
@@ -191,7 +193,14 @@ NodeId lower_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId input
     extents.push_back(from[axis]);
     edge.inner.push_back(edge.view.strides[axis]);
   }
-  return accumulate_in_levels(builder, {reduce.reducer, extents, {edge}}, type);
+  // Tiles of a few columns each would all walk through the whole of a tall argument, as in a global pool.
+  const bool is_tall = type.shape.back() > 1 && type.elements() == type.shape.back() &&
+                       type.elements() <= kFewColumns && element_count(extents) >= kLeastTallRows &&
+                       only_rearranges_argument(builder.flow, input);
+  return accumulate_in_levels(
+      builder,
+      {.reducer = reduce.reducer, .extents = extents, .operands = {edge}, .splits_among_threads = is_tall},
+      type);
 }
 
 NodeId lower_matmul(DataflowBuilder& builder, const Matmul& matmul, NodeId a, NodeId b,
