@@ -12,10 +12,12 @@ namespace {
 /// At most this many heads of queries usually share a head of keys.
 constexpr int64_t kFewRows = 8;
 constexpr int64_t kMostTinySide = 4;
+/// Tiles divide the depth of a matmul that is this deep, if it has at most this many results.
 constexpr int64_t kLeastDividedDepth = 16384;
-constexpr int64_t kFewColumns = 1024;
-constexpr int64_t kLeastTallRows = 512;
 constexpr int64_t kFewResults = 16384;
+/// Likewise they divide the rows of a reduction that is this tall, if it has at most this many columns.
+constexpr int64_t kLeastTallRows = 512;
+constexpr int64_t kFewColumns = 1024;
 
 /// Prepares a GEMM of narrow types, which multiplies 32-bit words of `word` elements each. The depth axis is
 /// split into words. B, of shape `[.., depth, columns]`, is read through a copy of shape `[.., depth / word,
@@ -194,7 +196,7 @@ NodeId lower_reduce(DataflowBuilder& builder, const Reduce& reduce, NodeId input
     edge.inner.push_back(edge.view.strides[axis]);
   }
   // Tiles of a few columns each would all walk through the whole of a tall argument, as in a global pool.
-  const bool is_tall = type.shape.back() > 1 && type.elements() == type.shape.back() &&
+  const bool is_tall = type.elements() > 1 && type.elements() == type.shape.back() &&
                        type.elements() <= kFewColumns && element_count(extents) >= kLeastTallRows &&
                        only_rearranges_argument(builder.flow, input);
   return accumulate_in_levels(
