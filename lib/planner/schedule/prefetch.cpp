@@ -145,9 +145,12 @@ void prefetch_next_rows(Region& region, const Target& target) {
     if (gemm == nullptr || !gemm->a.buffer.is<ArgumentId>() || !gemm->shape.batches.empty() ||
         gemm->shape.pairs)
       continue;
-    const int64_t bytes = gemm->a.index.stride(next.id) * size_of(gemm->a.buffer.dtype);
-    if (bytes * next.extent > target.l2_bytes / 2 && fetched.insert(gemm->a).second)
-      gemm->shape.next_a = bytes;
+    const int64_t element = size_of(gemm->a.buffer.dtype);
+    const int64_t bytes = gemm->a.index.stride(next.id) * element;
+    if (bytes * next.extent <= target.l2_bytes / 2 || !fetched.insert(gemm->a).second) continue;
+    // The next tile's rows would not stay in the cache if they are very long, but their next chunk does.
+    const bool is_deep = bytes > target.l2_bytes && gemm->shape.rows.a * element > 4 * kBytesAhead;
+    gemm->shape.next_a = is_deep ? kBytesAhead / 4 : bytes;
   }
 }
 
