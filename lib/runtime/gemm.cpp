@@ -166,7 +166,7 @@ class BlockedGemm : public GemmEntry {
     }
   };
 
-  /// Prefetches what the same call will read of A in the next tile.
+  /// Prefetches the rows of A that lie `next_a` bytes ahead.
   void prefetch_rows(const std::byte* row, const RowBlock& block, const Chunk& chunk) const {
     const int64_t bytes = chunk.depth * std::ssize(chunk.a) * blocking_.word_bytes;
     for (int64_t left = heights_[block.kind]; left > 0; --left, row += shape_.rows.a * blocking_.word_bytes) {

@@ -66,7 +66,7 @@ struct GemmShape {
   GemmLoop panels;
   /// Whether it may use paired products. The memory of B must then never change.
   bool pairs = false;
-  /// The bytes from A to the A of the next tile, which is then prefetched, or else 0.
+  /// The bytes from A to what is prefetched during this call, such as the A of the next tile, or else 0.
   int64_t next_a = 0;
 
   bool is_open() const { return open != OpenLoops(); }
