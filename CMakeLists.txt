@@ -5,7 +5,10 @@ endif()
 project(fuse-graph VERSION 0.1.0 DESCRIPTION "Graph-fusion optimizer and CPU JIT for neural networks"
         LANGUAGES C CXX)
 
-option(FUSE_GRAPH_PYTHON "Build the Python module, for a Python_EXECUTABLE that has nanobind" OFF)
+option(FUSE_GRAPH_PYTHON "Build the Python module" OFF)
+option(FUSE_GRAPH_STATIC_LLVM "Link the parts of LLVM that are needed, in place of its shared library" OFF)
+find_path(FUSE_GRAPH_ONNXRUNTIME_HEADERS core/session/onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime
+          DOC "The headers of ONNX Runtime 1.24. The plugin for ONNX Runtime is built if they are found.")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,10 +24,6 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 # GCC 12 raises these wrongly, inside std::string and std::vector, when it optimizes.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-free-nonheap-object>")
-
-# Link options for a shared library that a host program loads. It exports no symbols of the static libraries
-# inside it. It is never unloaded, since its threads and exit handlers may outlive the host's last use of it.
-set(EMBEDDED_LINK_OPTIONS LINKER:--exclude-libs,ALL,-z,nodelete)
 
 include(GNUInstallDirs)
 include(cmake/Component.cmake)
@@ -44,11 +43,17 @@ add_subdirectory(jit)
 add_subdirectory(lib/engine)
 add_subdirectory(tools/inspect)
 add_subdirectory(tools/export)
+include(cmake/Core.cmake)
 add_subdirectory(tools/cli)
 add_subdirectory(tools/capi)
 if(FUSE_GRAPH_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   add_subdirectory(tools/python)
+endif()
+if(FUSE_GRAPH_ONNXRUNTIME_HEADERS)
+  add_subdirectory(tools/provider)
+else()
+  message(STATUS "The plugin for ONNX Runtime is not built, since FUSE_GRAPH_ONNXRUNTIME_HEADERS is not set")
 endif()
 include(cmake/Package.cmake)
 

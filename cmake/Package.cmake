@@ -1,9 +1,19 @@
 # The .deb, made by cpack. An install rule reaches the packages through its component:
 #
-#   program   the command, and all that it needs at run time    .deb and wheel
+#   core      the library behind all the rest                   .deb and wheel
+#   program   the command, and the plugin for ONNX Runtime      .deb and wheel
 #   library   the C API                                         .deb
 #   python    the module                                        wheel
 install(DIRECTORY docs/ TYPE DOC COMPONENT library)
+
+# A wheel holds code of these Debian packages, and so their licences.
+if(SKBUILD)
+  foreach(package libcli11-dev libflatbuffers-dev libfmt-dev libminizip-dev libonnx-dev libprotobuf-dev libspdlog-dev
+                  libxsmm-dev libzstd-dev llvm-19-dev nlohmann-json3-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${package}
+            COMPONENT python OPTIONAL)
+  endforeach()
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

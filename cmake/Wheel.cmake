@@ -19,4 +19,6 @@ if(CLANG AND LLD AND CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER)
   endforeach()
 endif()
 
-set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+# The program and the libraries lie side by side in the package.
+set(CMAKE_INSTALL_BINDIR fuse_graph)
+set(CMAKE_INSTALL_LIBDIR fuse_graph)

@@ -29,7 +29,7 @@ std::string compile_object(const std::string& symbol, std::span<const kernel::Ke
 void compile_all(int threads, size_t count, const Machine& machine,
                  const std::function<void(size_t)>& compile_one) {
   const Stopwatch stopwatch;
-  parallel_for(threads, count, compile_one);
+  parallel_for("compiling kernels", threads, count, compile_one);
   log::info("compiled {} for {} in {:.1f} ms, on up to {}", counted(count, "kernel"), machine.cpu,
             stopwatch.milliseconds(), counted(threads, "thread"));
 }

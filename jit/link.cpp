@@ -122,8 +122,8 @@ SharedBytes link_library(const LibraryParts& parts) {
        "-soname=" + parts.soname});
   // The library is never unloaded, because the worker threads of a model that is still open run its code.
   add({"-Wl,-z,nodelete,-z,defs,-z,noexecstack"});
-  // By its full name, the C++ library is found without its development package.
-  add({"-l:libstdc++.so.6", "-lm", "-pthread"});
+  // The runtime brings its own C++ library, of which it uses little. So the library needs only glibc.
+  add({"-Wl,--gc-sections", "-static-libgcc", "-lm", "-pthread"});
 
   run_compiler(command, folder.path("log"));
   return map_file(folder.path("library.so"));

@@ -33,6 +33,7 @@
 #include "passes/simplify/use_reciprocals.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 namespace fg::passes {
 namespace {
@@ -123,7 +124,9 @@ void verify_after(std::string_view pass, const Graph& graph) {
   }
 }
 
-Graph run_passes(std::span<const Pass> passes, Graph graph, const PipelineOptions& options) {
+Graph run_passes(std::string_view activity, std::span<const Pass> passes, Graph graph,
+                 const PipelineOptions& options) {
+  Progress progress(activity, passes.size());
   for (const Pass& pass : passes) {
     const bool is_disabled = std::ranges::find(options.disabled, pass.name) != options.disabled.end();
     const Run run = is_disabled ? pass.otherwise : pass.run;
@@ -136,6 +139,7 @@ Graph run_passes(std::span<const Pass> passes, Graph graph, const PipelineOption
               time.count(), commands_before, graph.commands.size());
     verify_after(pass.name, graph);
     if (options.observer) options.observer(pass.name, graph);
+    progress.advance();
   }
   return graph;
 }
@@ -153,11 +157,11 @@ std::vector<std::string_view> pass_names() {
 }
 
 Graph simplify(Graph graph, const PipelineOptions& options) {
-  return run_passes(kSimplification, open_all_plugins(std::move(graph)), options);
+  return run_passes("simplifying", kSimplification, open_all_plugins(std::move(graph)), options);
 }
 
 Graph optimize(Graph graph, const PipelineOptions& options) {
-  return run_passes(kLowering, simplify(std::move(graph), options), options);
+  return run_passes("packing and fusing", kLowering, simplify(std::move(graph), options), options);
 }
 
 }  // namespace fg::passes

@@ -1,1 +1,3 @@
-add_component(engine PUBLIC fg_import fg_jit fg_passes fg_reference PRIVATE)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+
+add_component(engine PUBLIC fg_import fg_jit fg_passes fg_reference PRIVATE ${MINIZIP_LIBRARY})

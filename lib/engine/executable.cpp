@@ -4,7 +4,6 @@
 #include <new>
 
 #include "engine/gemms.h"
-#include "engine/run_arguments.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -34,6 +33,8 @@ runtime::Executor make_executor(const fg_program& table, const std::shared_ptr<r
   }
 }
 
+runtime::Observer polling() { return {.poll = is_interruptible() ? poll_interrupt : nullptr}; }
+
 }  // namespace
 
 Executable::Executable(Program program, const CompileOptions& options, int threads)
@@ -54,16 +55,43 @@ Executable::Executable(Program program, const CompileOptions& options,
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, int64_t seed,
                                     std::span<void* const> kept) const {
   std::vector<Tensor> outputs;
-  run_into(inputs, outputs, {.poll = is_interruptible() ? poll_interrupt : nullptr}, seed, kept);
+  run_into(inputs, outputs, polling(), seed, kept);
   return outputs;
 }
 
 void Executable::run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
                           const runtime::Observer& observer, int64_t seed,
                           std::span<void* const> kept) const {
-  RunArguments arguments(program_, inputs, outputs, seed, kept, spares_);
+  RunArguments arguments(program_, inputs, outputs, seed, kept, from_spares());
+  execute(arguments, observer);
+}
+
+std::vector<Tensor> Executable::run_for(const Host& host, std::span<const Tensor> inputs,
+                                        int64_t seed) const {
+  // A run that may stop has only guesses at the shapes of its outputs until it ends.
+  const bool is_direct = host.make_output && !may_stop_;
+  std::vector<Tensor> outputs;
+  RunArguments arguments(program_, inputs, outputs, seed, {}, is_direct ? host.make_output : from_spares());
+  if (host.lend_threads && !is_serial_) {
+    pool_->with_lent_threads(host.lend_threads, [&] { execute(arguments, {}); });
+  } else {
+    execute(arguments, polling());
+  }
+  for (size_t index = 0; host.make_output && !is_direct && index < outputs.size(); ++index) {
+    Tensor lent = host.make_output(index, outputs[index].type());
+    std::ranges::copy(outputs[index].bytes(), lent.writable().begin());
+    outputs[index] = std::move(lent);
+  }
+  return outputs;
+}
+
+void Executable::execute(RunArguments& arguments, const runtime::Observer& observer) const {
   if (const char* fault = executor_.run(arguments.inputs(), arguments.outputs(), observer, arguments.sizes()))
     throw Error(fault);
+}
+
+MakeOutput Executable::from_spares() const {
+  return [this](size_t output, TensorType type) { return spares_->make(output, std::move(type)); };
 }
 
 }  // namespace fg::engine

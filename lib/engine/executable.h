@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "engine/optimize.h"
 #include "engine/program_table.h"
+#include "engine/run_arguments.h"
 #include "engine/spare_outputs.h"
 #include "jit/compile.h"
 #include "program/program.h"
@@ -13,6 +15,14 @@
 #include "support/error.h"
 
 namespace fg::engine {
+
+/// What a host program may lend to one run.
+struct Host {
+  /// Is called once for each output, on any thread. By default, outputs get memory of their own.
+  MakeOutput make_output;
+  /// Needed for a pool that has no workers of its own.
+  runtime::LendThreads lend_threads;
+};
 
 /// A program with its machine code. Any number of threads may run it at once.
 class Executable {
@@ -33,6 +43,8 @@ class Executable {
   std::vector<Tensor> run(std::span<const Tensor> inputs, int64_t seed = 0,
                           std::span<void* const> kept = {}) const;
 
+  std::vector<Tensor> run_for(const Host& host, std::span<const Tensor> inputs, int64_t seed) const;
+
   /// Overwrites the outputs of an earlier run, if there are any. They must share their memory with no other
   /// tensor.
   void run_into(std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
@@ -42,7 +54,13 @@ class Executable {
   const runtime::Executor& executor() const { return executor_; }
 
  private:
+  void execute(RunArguments& arguments, const runtime::Observer& observer) const;
+  MakeOutput from_spares() const;
+
   Program program_;
+  bool may_stop_ = may_stop(program_.graph);
+  bool is_serial_ =
+      std::ranges::all_of(program_.steps, [](const Step& step) { return step.is_serial || !step.kernel; });
   jit::CompiledKernels code_;
   ProgramTable table_;
   std::shared_ptr<runtime::ThreadPool> pool_;

@@ -66,23 +66,22 @@ void import_file(const std::string& path, const LoadOptions& loading, const std:
 }
 
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
-                                     const CompileOptions& compiling, const std::string& output,
-                                     const std::optional<Tuning>& tuning) {
+                                     const CompileOptions& compiling, const std::string& output, bool tunes) {
   Loaded loaded = load_to_write(path, loading, output);
-  auto& [graphs, source] = loaded.model;
+  auto& [graphs, source, metadata] = loaded.model;
   std::vector<Optimized> results(graphs.size());
   WeightPool weights;
   // Timing needs an idle machine, and an observer one graph at a time.
   const int at_once =
-      tuning || compiling.observer
+      tunes || compiling.observer
           ? 1
           : std::clamp(static_cast<int>(graphs.size()), 1, std::min(compiling.threads, kMostGraphsAtOnce));
-  parallel_for(at_once, graphs.size(), [&](size_t index) {
+  parallel_for("optimizing graphs", at_once, graphs.size(), [&](size_t index) {
     Graph& graph = loaded.model.graphs[index];
     results[index] = in_context(quote(path), [&] {
       CompileOptions options = as_recorded(compiling, loaded.model.source, graph);
       options.threads /= at_once;
-      return optimize(std::move(graph), options, tuning);
+      return optimize(std::move(graph), options, tunes);
     });
     graph = std::move(results[index].graph);
     if (results.size() == 1 && !is_open(graph)) return;

@@ -16,7 +16,7 @@ void import_file(const std::string& path, const LoadOptions& loading, const std:
 /// Optimizes each graph of the file, and writes them to `output`. The results hold no graphs.
 std::vector<Optimized> optimize_file(const std::string& path, const LoadOptions& loading,
                                      const CompileOptions& compiling, const std::string& output,
-                                     const std::optional<Tuning>& tuning = {});
+                                     bool tunes = false);
 
 /// Plans the first graph that was loaded from `path`, which it takes out.
 Program prepare_first(const std::string& path, Loaded& loaded, const CompileOptions& compiling);

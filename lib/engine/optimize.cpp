@@ -132,6 +132,12 @@ Work work_of(const Program& program) {
 
 }  // namespace
 
+int thread_count(std::optional<int> given) {
+  if (!given) return std::min(runtime::available_cpus(), kMostThreads);
+  if (*given < 1 || *given > kMostThreads) fail("threads is {}; give 1 to {}", *given, kMostThreads);
+  return *given;
+}
+
 std::optional<passes::Precision> find_precision(const std::optional<std::string>& name) {
   if (!name) return std::nullopt;
   const auto* found = std::ranges::find(kPrecisionNames, *name);
@@ -162,11 +168,11 @@ CompileOptions as_recorded(CompileOptions options, const std::optional<EmbeddedS
   return options;
 }
 
-Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning) {
+Optimized optimize(Graph graph, const CompileOptions& options, bool tunes) {
   require_options_in_reach(graph, options);
   Optimized optimized{.before = work_of(graph)};
   optimized.graph = run_passes(std::move(graph), options);
-  if (tuning) optimized.graph = tune(std::move(optimized.graph), options, *tuning);
+  if (tunes) optimized.graph = tune(std::move(optimized.graph), options);
   const Program program = plan_and_log(optimized.graph, options);
   jit::precompile(program.kernels, options.target, options.machine, options.threads);
   optimized.after = work_of(program);

@@ -34,6 +34,11 @@ struct CompileOptions {
   }
 };
 
+constexpr int kMostThreads = 1024;
+
+/// The number that the user gave, if it is in range, or else that of the CPUs available.
+int thread_count(std::optional<int> given);
+
 /// Takes "f32", "bf16", "int8" or nothing.
 std::optional<passes::Precision> find_precision(const std::optional<std::string>& name);
 
@@ -63,17 +68,9 @@ struct Optimized {
   int64_t arena_bytes = 0;
 };
 
-/// A callback that a long job calls with a description of what it is about to do.
-using Progress = std::function<void(const std::string& activity)>;
-
-struct Tuning {
-  int threads = 1;
-  Progress progress;
-};
-
 /// Runs the passes. It also compiles every kernel, even if the machine is not the host, so that a graph that
-/// cannot be compiled is never saved.
-Optimized optimize(Graph graph, const CompileOptions& options, const std::optional<Tuning>& tuning = {});
+/// cannot be compiled is never saved. If it `tunes`, it times schedules on the threads of `options`.
+Optimized optimize(Graph graph, const CompileOptions& options, bool tunes = false);
 
 /// Plans the program for a graph. The passes run first, unless the graph is already fused and the options
 /// neither disable a pass nor observe one. The weights that they make are shared through `weights`, if given.

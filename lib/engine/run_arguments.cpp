@@ -9,10 +9,10 @@ namespace fg::engine {
 
 RunArguments::RunArguments(const Program& program, std::span<const Tensor> inputs,
                            std::vector<Tensor>& outputs, int64_t seed, std::span<void* const> kept,
-                           std::shared_ptr<SpareOutputs> spares)
+                           MakeOutput make_output)
     : program_(&program),
       outputs_(&outputs),
-      spares_(std::move(spares)),
+      make_output_(std::move(make_output)),
       symbols_(match_inputs(program.graph, inputs, seed)),
       addresses_(inputs.size() + program.graph.outputs.size()),
       shapes_(addresses_.size()) {
@@ -45,8 +45,8 @@ void RunArguments::allocate_outputs(bool open_ones) {
     if (port.sizes.empty() == open_ones) continue;
     Tensor& output = (*outputs_)[index];
     TensorType type{graph.type(port.value).dtype, shape_at(graph, port, symbols_)};
-    if (output.type() != type)
-      output = is_kept[index] ? Tensor(std::move(type), nullptr) : spares_->make(index, std::move(type));
+    if (output.type() != type || type.elements() == 0)
+      output = is_kept[index] ? Tensor(std::move(type), nullptr) : make_output_(index, std::move(type));
     addresses_[graph.inputs.size() + index] = output.writable().data();
     shapes_[graph.inputs.size() + index] = const_cast<int64_t*>(output.type().shape.data());
   }

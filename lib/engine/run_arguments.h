@@ -1,10 +1,14 @@
 #pragma once
 
-#include "engine/spare_outputs.h"
+#include <functional>
+
 #include "graph/open_sizes.h"
 #include "program/program.h"
 
 namespace fg::engine {
+
+/// Gives the tensor into which a run writes the output of that index.
+using MakeOutput = std::function<Tensor(size_t output, TensorType type)>;
 
 /// The tensors of one run, as the runtime takes them.
 class RunArguments {
@@ -12,9 +16,10 @@ class RunArguments {
   /// An Error names an input that does not fit. An output keeps its memory if it has the right type already,
   /// and one with open sizes is allocated only when the run has found them. `kept` is empty, or is as in
   /// `fg_sizes`. The result of a kept input gets its type, but no memory.
-  RunArguments(const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-               int64_t seed, std::span<void* const> kept = {},
-               std::shared_ptr<SpareOutputs> spares = std::make_shared<SpareOutputs>());
+  RunArguments(
+      const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs, int64_t seed,
+      std::span<void* const> kept = {},
+      MakeOutput make_output = [](size_t, TensorType type) { return Tensor(std::move(type)); });
   RunArguments(const RunArguments&) = delete;
   RunArguments& operator=(const RunArguments&) = delete;
 
@@ -30,7 +35,7 @@ class RunArguments {
 
   const Program* program_;
   std::vector<Tensor>* outputs_;
-  std::shared_ptr<SpareOutputs> spares_;
+  MakeOutput make_output_;
   SymbolValues symbols_;
   /// Those of the inputs, and then those of the outputs.
   std::vector<void*> addresses_;

@@ -10,7 +10,6 @@
 #include "engine/run_arguments.h"
 #include "graph/open_sizes.h"
 #include "graph/subgraphs.h"
-#include "runtime/cpu_count.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/quote.h"
@@ -19,23 +18,10 @@
 namespace fg::engine {
 namespace {
 
-constexpr int kMostThreads = 1024;
-
 std::string names_of(std::span<const Description> ports) {
   std::vector<std::string> names;
   for (const Description& port : ports) names.push_back(port.name);
   return quoted_list(names);
-}
-
-Tensor deep_copy(const Tensor& tensor) {
-  Tensor copy(tensor.type());
-  std::ranges::copy(tensor.bytes(), copy.writable().begin());
-  return copy;
-}
-
-NamedTensors deep_copy(NamedTensors tensors) {
-  for (auto& [name, tensor] : tensors) tensor = deep_copy(tensor);
-  return tensors;
 }
 
 /// Copies out the constants that point into the contents of a file, since any one of them keeps the whole
@@ -62,27 +48,50 @@ std::optional<DataSizes> rungs_of(std::optional<DataSizes> sizes) {
 
 }  // namespace
 
-Session::Session(std::string path, const SessionOptions& options)
-    : path_(std::move(path)), max_shapes_(options.max_shapes) {
-  const int threads = options.threads ? *options.threads : runtime::available_cpus();
-  if (threads < 1 || threads > kMostThreads) fail("threads is {}; give 1 to {}", threads, kMostThreads);
+Session::Session(std::string name, const SessionOptions& options)
+    : path_(std::move(name)), max_shapes_(options.max_shapes), workspaces_(options.workspaces) {
+  const int threads = thread_count(options.threads);
   if (options.max_shapes < 1) fail("max_shapes is {}; give 1 or more", options.max_shapes);
   compiling_options_.ask_for(options.precision);
   compiling_options_.threads = threads;
+  compiling_options_.disabled_passes = options.disabled_passes;
+  pool_ = std::make_shared<runtime::ThreadPool>(threads, options.workers);
+}
+
+Session::Session(const ModelFile& file, const SessionOptions& options) : Session(file.path, options) {
   do_hosted_work([&] {
-    pool_ = std::make_shared<runtime::ThreadPool>(threads);
-    open(options);
+    std::vector<SharedBytes> contents;
+    LoadOptions loading = load_options(options);
+    loading.open_file = [&](const std::string& path) {
+      return options.maps_files ? file.open(path, true) : contents.emplace_back(file.open(path, false));
+    };
+    source_.emplace(path_, loading);
+    start(options.is_lazy, std::move(contents));
   });
 }
 
-void Session::open(const SessionOptions& options) {
-  std::vector<SharedBytes> contents;
-  source_.emplace(path_, options.shapes, options.dims, options.weights, compiling_options_.threads,
-                  [&](const std::string& file) {
-                    return options.maps_files ? map_file(file) : contents.emplace_back(read_file(file));
-                  });
+Session::Session(std::string name, Model model, const SessionOptions& options)
+    : Session(std::move(name), options) {
+  do_hosted_work([&] {
+    source_.emplace(path_, std::move(model), load_options(options));
+    start(options.is_lazy, {});
+  });
+}
+
+LoadOptions Session::load_options(const SessionOptions& options) const {
+  LoadOptions loading{.frozen = deep_copy(options.constants),
+                      .shapes = options.shapes,
+                      .outputs = options.outputs,
+                      .weights = options.weights,
+                      .threads = compiling_options_.threads};
+  for (const auto& [name, size] : options.dims) loading.dims[name] = {size};
+  return loading;
+}
+
+void Session::start(bool is_lazy, std::vector<SharedBytes> contents) {
   signature_ = source_->signature();
-  if (!source_->is_fixed() || options.is_lazy) return;
+  metadata_ = source_->metadata();
+  if (!source_->is_fixed() || is_lazy) return;
 
   Graph graph = source_->fixed_graph();
   if (source_->can_import() && may_stop(graph)) {
@@ -102,10 +111,14 @@ void Session::open(const SessionOptions& options) {
   fixed_ = compile(std::move(graph));
 }
 
-std::vector<Tensor> Session::run(NamedTensors inputs, std::optional<int64_t> seed) {
+Model Session::snapshot() const {
+  return source_ ? source_->snapshot() : Model{.graphs = {fixed_->program().graph}, .metadata = metadata_};
+}
+
+std::vector<Tensor> Session::run(NamedTensors inputs, std::optional<int64_t> seed, const Host& host) {
   inputs = converted(std::move(inputs));
   return run_with(inputs, seed, [&](const auto& executable, int64_t chosen_seed) {
-    return executable->run(bind_inputs(executable->program().graph, inputs), chosen_seed);
+    return executable->run_for(host, bind_inputs(executable->program().graph, inputs), chosen_seed);
   });
 }
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "engine/executable.h"
+#include "engine/load/model_file.h"
 #include "engine/load/refit.h"
 #include "engine/load/source.h"
 #include "engine/weight_pool.h"
@@ -32,15 +33,31 @@ struct SessionOptions {
   bool maps_files = false;
   /// Narrows the large weights of an ONNX model.
   std::optional<WeightFormat> weights;
+  /// The values at which to cut an ONNX or MNN model.
+  std::vector<std::string> outputs;
+  /// Inputs to freeze. They are copied.
+  NamedTensors constants;
+  std::vector<std::string> disabled_passes;
+  runtime::Workers workers = runtime::Workers::Spinning;
+  /// Sessions that take turns need only one working memory.
+  std::shared_ptr<runtime::Workspaces> workspaces = std::make_shared<runtime::Workspaces>();
 };
 
 /// Compiles each rung of sizes on first use. All rungs share one copy of the weights, one pool of threads and
 /// their working memory. Any number of threads may use a session at once, and so may the child of a fork.
 class Session {
  public:
-  Session(std::string path, const SessionOptions& options);
+  Session(const ModelFile& file, const SessionOptions& options);
+  /// For the contents of a graph file. The name stands for it in errors.
+  Session(std::string name, Model model, const SessionOptions& options);
 
   const Signature& signature() const { return signature_; }
+  const Metadata& metadata() const { return metadata_; }
+  /// Whether the model is one graph, which has been optimized, and will never need another.
+  bool is_final() const { return !source_; }
+  /// The contents of a graph file for this model, without reading any file again. Unless it is final, the
+  /// precision and the disabled passes are left for whoever opens it to give.
+  Model snapshot() const;
   /// The size that an axis of an input has in all the graphs of the file, if they agree on one.
   std::optional<int64_t> prepared_size(const std::string& input, size_t axis) const {
     return source_ ? source_->prepared_size(input, axis) : std::nullopt;
@@ -48,7 +65,7 @@ class Session {
 
   /// Converts the inputs as `convert_input` describes, and keeps no reference to them after it returns.
   /// Without a seed, random operators give other numbers in each run.
-  std::vector<Tensor> run(NamedTensors inputs, std::optional<int64_t> seed = {});
+  std::vector<Tensor> run(NamedTensors inputs, std::optional<int64_t> seed = {}, const Host& host = {});
 
   /// Runs the code that it is given on inputs of the model's types.
   using Attempt =
@@ -86,7 +103,10 @@ class Session {
     bool suits(const Search& search) const;
   };
 
-  void open(const SessionOptions& options);
+  Session(std::string name, const SessionOptions& options);
+  LoadOptions load_options(const SessionOptions& options) const;
+  /// `contents` are those of the files that were read.
+  void start(bool is_lazy, std::vector<SharedBytes> contents);
   std::shared_ptr<const Executable> find_or_compile(Search& search);
   /// `searching_` must be held.
   std::shared_ptr<const Executable> find(const Rung& rung, const Search& search);
@@ -97,9 +117,10 @@ class Session {
   size_t max_shapes_;
   CompileOptions compiling_options_;
   std::shared_ptr<runtime::ThreadPool> pool_;
-  std::shared_ptr<runtime::Workspaces> workspaces_ = std::make_shared<runtime::Workspaces>();
+  std::shared_ptr<runtime::Workspaces> workspaces_;
   std::shared_ptr<SpareOutputs> spares_ = std::make_shared<SpareOutputs>();
   Signature signature_;
+  Metadata metadata_;
   /// A model that needs only one graph has no source, and no variants.
   std::optional<Source> source_;
   /// Every run of a model with fixed shapes starts with this code.

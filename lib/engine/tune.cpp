@@ -13,6 +13,7 @@
 #include "graph/outline.h"
 #include "graph/subgraphs.h"
 #include "planner/planner.h"
+#include "support/progress.h"
 
 namespace fg::engine {
 namespace {
@@ -69,8 +70,8 @@ Graph with_schedules(Graph graph, const Families& families,
 
 /// Returns the total milliseconds of the steps that have each body, by its signature.
 std::map<std::string, double> time_kernels(const Graph& graph, std::span<const Tensor> inputs,
-                                           const CompileOptions& options, int threads) {
-  const Executable executable(plan_program(graph, options.target), options, threads);
+                                           const CompileOptions& options) {
+  const Executable executable(plan_program(graph, options.target), options, options.threads);
   const std::vector<StepProfile> profiles = profile(executable, inputs, kRuns);
   std::map<std::string, double> times;
   for (size_t step = 0; step < profiles.size(); ++step)
@@ -80,19 +81,15 @@ std::map<std::string, double> time_kernels(const Graph& graph, std::span<const T
 
 }  // namespace
 
-Graph tune(Graph graph, const CompileOptions& options, const Tuning& tuning) {
-  const auto& [threads, progress] = tuning;
+Graph tune(Graph graph, const CompileOptions& options) {
   jit::require_runnable(options.machine);
   const std::vector<Tensor> inputs = bind_inputs(graph, with_seeded_inputs(graph, {}));
   Families families = find_families(graph, options.target);
   constexpr size_t kRounds = kSchedules * kRepeats;
-  for (size_t round = 0; round < kRounds; ++round) {
-    if (progress)
-      progress(fmt::format("tuning [{:=<{}}{:{}}] {} of {}", ">", round + 1, "", kRounds - round, round + 1,
-                           kRounds));
+  Progress progress("tuning", kRounds);
+  for (size_t round = 0; round < kRounds; ++round, progress.advance()) {
     const auto in_turn = [&](const Family& family) { return round % kSchedules % family.schedules.size(); };
-    for (const auto& [body, ms] :
-         time_kernels(with_schedules(graph, families, in_turn), inputs, options, threads)) {
+    for (const auto& [body, ms] : time_kernels(with_schedules(graph, families, in_turn), inputs, options)) {
       if (!families.contains(body)) continue;
       Family& family = families.at(body);
       const size_t number = in_turn(family);

@@ -52,15 +52,15 @@ Model read_model(const std::string& path, const OpenFile& open_file) {
 void write_model(const Model& model, const std::string& path) {
   verify(model);
   OutputFile output(path);
-  if (path.ends_with(".json")) {
+  if (has_extension(path, ".json")) {
     output.write(file::to_json(model));
-  } else if (path.ends_with(".txt")) {
+  } else if (has_extension(path, ".txt")) {
     if (model.source)
       fail("{}: the text form cannot hold a model whose sizes are open; write a .fb file, or give --dim",
            quote(path));
     output.write(to_text(model));
   } else {
-    file::write_binary(model, output);
+    file::write_binary(model, [&](std::span<const std::byte> piece) { output.write(piece); });
   }
   output.commit();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -297,11 +298,22 @@ struct EmbeddedSource {
   std::vector<std::string> disabled_passes;
 };
 
+/// What a source model says of itself. It has no bearing on results.
+struct Metadata {
+  using Entries = std::map<std::string, std::string>;
+
+  /// The entries that its author added, such as a list of labels.
+  Entries custom;
+  /// The fields of its format that are not empty, such as "producer_name".
+  Entries about;
+};
+
 /// What a file holds: a graph for each set of input shapes, or for each range of them. Constants that share
 /// bytes are stored once.
 struct Model {
   std::vector<Graph> graphs;
   std::optional<EmbeddedSource> source;
+  Metadata metadata;
 };
 
 }  // namespace fg

@@ -20,6 +20,7 @@ struct ForeignModel {
   /// Those that a caller must supply. Each has a dtype.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;
+  Metadata metadata;
   /// Gives a verified graph, which shares the model's weights. An Error names the file.
   std::function<Graph(const ImportOptions&)> import;
   /// Throws the Error that lists the refused nodes, if the model has a node that is refused whatever its

@@ -38,7 +38,7 @@ class Plans {
           kernels_.try_emplace(key_of(*plugin, {}, demands.needs_of(command.outputs)));
       if (is_new) jobs.emplace_back(&command, &entry->second);
     }
-    parallel_for(threads, jobs.size(), [&](size_t index) {
+    parallel_for("planning kernels", threads, jobs.size(), [&](size_t index) {
       const auto& [command, kernel] = jobs[index];
       *kernel = plan(*command->as<Plugin>(), {}, demands.needs_of(command->outputs));
     });

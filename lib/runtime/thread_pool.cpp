@@ -13,7 +13,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <limits>
@@ -22,6 +21,8 @@
 #include <thread>
 #include <tuple>
 #include <vector>
+
+#include "runtime/float_environment.h"
 
 namespace fg::runtime {
 namespace {
@@ -87,8 +88,11 @@ struct alignas(kApart) Share {
 
 class ThreadPool::Crew {
  public:
-  explicit Crew(int threads) : shares_(threads) {
-    for (int thread = 1; thread < threads; ++thread) {
+  Crew(int threads, Workers workers)
+      : patience_(workers == Workers::Sleeping ? Clock::duration() : kSpinBeforeSleep),
+        shares_(threads),
+        known_threads_(workers == Workers::Lent ? 1 : threads) {
+    for (int thread = 1; thread < known_threads_; ++thread) {
       workers_.emplace_back([this, thread](const std::stop_token& stop) { serve(thread, stop); });
     }
   }
@@ -106,9 +110,37 @@ class ThreadPool::Crew {
     spin_until([this] { return unfinished_.load(std::memory_order_acquire) == 0; }, Clock::duration::max());
   }
 
+  /// The first thread to arrive leads, since a host that is short of threads makes the calls one after
+  /// another.
+  void borrow(const LendThreads& lend, const std::function<void()>& lead) {
+    if (is_borrowing_.test_and_set()) return lead();
+    const std::unique_ptr<Crew, void (*)(Crew*)> borrowing(this,
+                                                           [](Crew* self) { self->is_borrowing_.clear(); });
+    std::atomic<int> arrivals = 0;
+    std::stop_source finished;
+    std::exception_ptr failure;
+    lend(static_cast<int>(shares_.size()), [&] {
+      if (finished.stop_requested()) return;
+      if (const int thread = arrivals++; thread > 0) return join(thread, finished.get_token());
+      try {
+        lead();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      finished.request_stop();
+    });
+    if (failure) std::rethrow_exception(failure);
+  }
+
  private:
+  void join(int thread, const std::stop_token& stop) {
+    for (int known = known_threads_; known <= thread;)
+      known_threads_.compare_exchange_weak(known, thread + 1);
+    serve(thread, stop);
+  }
+
   void deal(int64_t grains) {
-    const int64_t threads = std::ssize(shares_);
+    const int64_t threads = known_threads_.load(std::memory_order_relaxed);
     const auto start = [&](int64_t thread) {
       return static_cast<uint32_t>((grains * thread + threads - 1) / threads);
     };
@@ -134,16 +166,18 @@ class ThreadPool::Crew {
 
   void serve(int thread, const std::stop_token& stop) {
     // The thread that made the pool may flush denormals or round another way.
-    std::fesetenv(FE_DFL_ENV);
-    const auto has_share = [&] { return !shares_[thread].left.load().empty(); };
+    const DefaultFloatEnvironment environment;
+    // A loop may be under way that was dealt before this thread was known.
+    work(thread);
+    const auto is_wanted = [&] { return !shares_[thread].left.load().empty() || stop.stop_requested(); };
     while (!stop.stop_requested()) {
-      if (spin_until(has_share, kSpinBeforeSleep)) {
+      if (spin_until(is_wanted, patience_)) {
         work(thread);
         continue;
       }
       std::unique_lock lock(mutex_);
       has_sleepers_ = true;
-      alarm_.wait(lock, stop, [&, seen = alarms_] { return alarms_ != seen || has_share(); });
+      alarm_.wait(lock, stop, [&, seen = alarms_] { return alarms_ != seen || is_wanted(); });
     }
   }
 
@@ -160,7 +194,12 @@ class ThreadPool::Crew {
   }
 
   const uint32_t generation_ = process_generation();
+  const Clock::duration patience_;
   std::vector<Share> shares_;
+  /// Loops are dealt among this many. A host does not say how many threads it has, so they are counted as
+  /// they come.
+  std::atomic<int> known_threads_;
+  std::atomic_flag is_borrowing_;
 
   alignas(kApart) Loop loop_;
   int64_t grain_ = 1;
@@ -174,7 +213,8 @@ class ThreadPool::Crew {
   std::vector<std::jthread> workers_;
 };
 
-ThreadPool::ThreadPool(int threads) : threads_(threads), crew_(std::make_unique<Crew>(threads)) {}
+ThreadPool::ThreadPool(int threads, Workers workers)
+    : threads_(threads), workers_(workers), crew_(std::make_unique<Crew>(threads, workers)) {}
 
 ThreadPool::~ThreadPool() { abandon_inherited_crew(); }
 
@@ -183,15 +223,22 @@ void ThreadPool::abandon_inherited_crew() {
   if (crew_ && crew_->is_inherited()) std::ignore = crew_.release();
 }
 
+void ThreadPool::with_lent_threads(const LendThreads& lend, const std::function<void()>& work) {
+  if (threads_ == 1 || workers_ != Workers::Lent || crew_->is_inherited()) return work();
+  crew_->borrow(lend, work);
+}
+
 void ThreadPool::run(const Loop& loop) {
   if (loop.tiles == 0) return;
   const uint32_t generation = process_generation();
-  if (loop.tiles == 1 || threads_ == 1 || holder_.exchange(generation) == generation) {
+  // The child of a fork has none of its host's threads.
+  const bool is_alone = threads_ == 1 || (workers_ == Workers::Lent && crew_->is_inherited());
+  if (loop.tiles == 1 || is_alone || holder_.exchange(generation) == generation) {
     loop.call(loop.body, 0, 0, loop.tiles);
     return;
   }
   abandon_inherited_crew();
-  if (!crew_) crew_ = std::make_unique<Crew>(threads_);
+  if (!crew_) crew_ = std::make_unique<Crew>(threads_, workers_);
   crew_->run(loop);
   holder_.store(0, std::memory_order_release);
 }

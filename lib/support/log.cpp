@@ -6,6 +6,8 @@
 #include <array>
 #include <memory>
 
+#include "support/progress.h"
+
 namespace fg::log {
 namespace {
 
@@ -34,7 +36,9 @@ void set_level(Level level) { logger().set_level(to_spdlog(level)); }
 bool is_enabled(Level level) { return logger().should_log(to_spdlog(level)); }
 
 void write(Level level, fmt::string_view format, fmt::format_args arguments) {
-  if (is_enabled(level)) logger().log(to_spdlog(level), fmt::vformat(format, arguments));
+  if (!is_enabled(level)) return;
+  erase_progress();
+  logger().log(to_spdlog(level), fmt::vformat(format, arguments));
 }
 
 }  // namespace fg::log

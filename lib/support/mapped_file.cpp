@@ -1,6 +1,7 @@
 #include "support/mapped_file.h"
 
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -83,5 +84,10 @@ class RegularFile {
 SharedBytes map_file(const std::string& path) { return RegularFile(path).map(); }
 
 SharedBytes read_file(const std::string& path) { return RegularFile(path).read(); }
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  return path.size() >= extension.size() &&
+         strncasecmp(&path[path.size() - extension.size()], extension.data(), extension.size()) == 0;
+}
 
 }  // namespace fg

@@ -30,4 +30,10 @@ SharedBytes read_file(const std::string& path);
 /// How the reader of a model gets each file that it needs, such as `map_file` or `read_file`.
 using OpenFile = std::function<SharedBytes(const std::string& path)>;
 
+/// Whether the path ends in `extension`, in any letter case.
+bool has_extension(std::string_view path, std::string_view extension);
+
+/// In place of a path, the name of a model that was given in memory starts with this.
+constexpr std::string_view kInMemory = "<bytes>";
+
 }  // namespace fg

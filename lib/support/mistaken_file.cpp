@@ -54,6 +54,11 @@ void refuse_mistaken_file(std::string_view content) {
   if (is_safetensors(content)) {
     fail("this is a safetensors file, which holds weights but no graph; export the model to ONNX");
   }
+  // This is the identifier of a FlatBuffer.
+  if (content.size() >= 8 && content.substr(4, 4) == "ORTM")
+    fail(
+        "this is an .ort file, which only ONNX Runtime reads; give the .onnx model that it was converted "
+        "from");
   const auto* found = std::ranges::find_if(
       kSignatures, [&](const Signature& signature) { return content.starts_with(signature.prefix); });
   if (found != kSignatures.end()) fail("this is {}", found->explanation);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/interrupt.h"
+#include "support/progress.h"
 
 namespace fg {
 
@@ -28,6 +29,15 @@ void parallel_for(int threads, size_t count, const std::function<void(size_t ind
     workers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   work();
   for (std::future<void>& worker : workers) worker.get();
+}
+
+void parallel_for(std::string_view activity, int threads, size_t count,
+                  const std::function<void(size_t index)>& action) {
+  Progress progress(activity, count);
+  parallel_for(threads, count, [&](size_t index) {
+    action(index);
+    progress.advance();
+  });
 }
 
 }  // namespace fg

@@ -7,7 +7,7 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-cmake --install "$build" --component library --prefix first
+for component in core library; do cmake --install "$build" --component "$component" --prefix first; done
 mv first prefix
 libraries=$(dirname "$(find "$PWD/prefix" -name libfuse_graph.so)")
 
@@ -22,3 +22,5 @@ LD_LIBRARY_PATH=$libraries ./with-pkg-config "$examples/digits.onnx" | grep "sho
 # Another symbol, such as LIBXSMM's stub for sgemm_, could take the place of one of the host's.
 symbols=$(nm --dynamic --defined-only --just-symbols "$libraries/libfuse_graph.so")
 if grep -v '^fg_' <<<"$symbols"; then exit 1; fi
+symbols=$(nm --dynamic --defined-only --just-symbols "$libraries"/libfuse_graph_core-*.so)
+if grep -vE '^_Z[A-Z]+2fg' <<<"$symbols"; then exit 1; fi

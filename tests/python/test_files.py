@@ -32,7 +32,7 @@ def copy_mnn(folder):
 
 
 def run(model):
-    shapes = {port: [2 if size == "rows" else size for size in port.shape] for port in model.inputs}
+    shapes = {port: [2 if isinstance(size, str) else size for size in port.shape] for port in model.inputs}
     return model.run({port.name: np.ones(shape, port.dtype) for port, shape in shapes.items()})[0]
 
 

@@ -1,9 +1,7 @@
 add_library(fuse_graph SHARED fuse_graph.cpp)
 target_include_directories(fuse_graph PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(fuse_graph PRIVATE fg_engine)
-target_compile_definitions(fuse_graph PRIVATE FUSE_GRAPH_VERSION="${PROJECT_VERSION}")
-target_link_options(fuse_graph PRIVATE ${EMBEDDED_LINK_OPTIONS}
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
+link_front_end(fuse_graph)
+target_link_options(fuse_graph PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set_target_properties(fuse_graph PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 include(CMakePackageConfigHelpers)

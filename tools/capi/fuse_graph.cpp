@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "engine/host/failure.h"
 #include "engine/stream.h"
 #include "graph/limits.h"
@@ -109,6 +112,38 @@ engine::NamedTensors borrow(const fg_tensor* first, size_t count, const TensorLi
   return tensors;
 }
 
+/// Kernels assume that what they write is apart from all else.
+void require_apart(std::span<const fg_buffer> buffers, const engine::NamedTensors& inputs,
+                   const TensorList& outputs) {
+  std::vector<std::span<const std::byte>> others;
+  for (const auto& [name, input] : inputs) others.push_back(input.bytes());
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    if (buffers[index].data == nullptr) continue;
+    const std::span buffer(static_cast<const std::byte*>(buffers[index].data), buffers[index].bytes);
+    const auto overlaps = [&](std::span<const std::byte> other) {
+      return std::less()(std::max(buffer.data(), other.data(), std::less()),
+                         std::min(buffer.data() + buffer.size(), other.data() + other.size(), std::less()));
+    };
+    if (std::ranges::any_of(others, overlaps))
+      fail("the buffer for output {} overlaps an input or another buffer", quote(outputs.find(index)->name));
+    others.push_back(buffer);
+  }
+}
+
+engine::MakeOutput into_buffers(std::span<const fg_buffer> buffers, const TensorList& outputs) {
+  return [buffers, &outputs](size_t index, TensorType type) {
+    const fg_buffer& buffer = buffers[index];
+    if (buffer.data == nullptr) return Tensor(std::move(type));
+    return in_context([&] { return "the buffer for output " + quote(outputs.find(index)->name); },
+                      [&] {
+                        if (std::cmp_less(buffer.bytes, type.bytes()))
+                          fail("it has {} bytes, but {} takes {}", buffer.bytes, to_string(type),
+                               type.bytes());
+                        return engine::borrow_tensor(std::move(type), buffer.data);
+                      });
+  };
+}
+
 engine::SessionOptions session_options(const std::string& path, const fg_options& given, bool maps_files) {
   engine::SessionOptions options{.is_lazy = given.lazy != 0, .maps_files = maps_files};
   if (given.precision == FG_PRECISION_BF16) {
@@ -133,7 +168,9 @@ using fg::capi::guarded;
 using fg::capi::required;
 
 struct fg_model {
-  fg_model(const char* path, const fg::engine::SessionOptions& options) : session(path, options) {}
+  fg_model(const fg::engine::ModelFile& file, const fg_options* options, bool maps_files)
+      : session(file, fg::capi::session_options(file.path, options != nullptr ? *options : fg_options{},
+                                                maps_files)) {}
 
   fg::engine::Session session;
   fg::capi::TensorList inputs = fg::capi::describe(session.signature().inputs);
@@ -162,10 +199,14 @@ namespace {
 fg_status load(const char* path, const fg_options* options, bool maps_files, fg_model** model) {
   return guarded([&] {
     *required(model, "model") = nullptr;
-    required(path, "path");
-    *model = new fg_model(
-        path, fg::capi::session_options(path, options != nullptr ? *options : fg_options{}, maps_files));
+    *model = new fg_model({required(path, "path")}, options, maps_files);
   });
+}
+
+fg_result* result_of(const fg_model& model, std::vector<fg::Tensor> outputs) {
+  auto made = std::make_unique<fg_result>();
+  for (fg::Tensor& output : outputs) made->add(model, made->owners.size(), std::move(output));
+  return made.release();
 }
 
 fg_status run(fg_model* model, const fg_tensor* inputs, size_t input_count, std::optional<int64_t> seed,
@@ -173,10 +214,8 @@ fg_status run(fg_model* model, const fg_tensor* inputs, size_t input_count, std:
   return guarded([&] {
     *required(result, "result") = nullptr;
     required(model, "model");
-    auto made = std::make_unique<fg_result>();
-    for (fg::Tensor& output : model->session.run(fg::capi::borrow(inputs, input_count, model->inputs), seed))
-      made->add(*model, made->owners.size(), std::move(output));
-    *result = made.release();
+    *result =
+        result_of(*model, model->session.run(fg::capi::borrow(inputs, input_count, model->inputs), seed));
   });
 }
 
@@ -190,6 +229,14 @@ fg_status fg_load_mapped(const char* path, const fg_options* options, fg_model**
   return load(path, options, /*maps_files=*/true, model);
 }
 
+fg_status fg_load_bytes(const void* bytes, size_t size, const fg_options* options, fg_model** model) {
+  return guarded([&] {
+    *required(model, "model") = nullptr;
+    const std::span contents(static_cast<const std::byte*>(required(bytes, "bytes")), size);
+    *model = new fg_model(fg::engine::ModelFile::in_memory(contents), options, /*maps_files=*/false);
+  });
+}
+
 void fg_free_model(fg_model* model) { delete model; }
 
 size_t fg_input_count(const fg_model* model) { return model->inputs.size(); }
@@ -200,6 +247,12 @@ const fg_tensor* fg_input(const fg_model* model, size_t index) { return model->i
 
 const fg_tensor* fg_output(const fg_model* model, size_t index) { return model->outputs.find(index); }
 
+const char* fg_metadata(const fg_model* model, const char* key) {
+  const fg::Metadata::Entries& entries = model->session.metadata().custom;
+  const auto found = entries.find(key);
+  return found != entries.end() ? found->second.c_str() : nullptr;
+}
+
 fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result) {
   return run(model, inputs, input_count, std::nullopt, result);
 }
@@ -207,6 +260,22 @@ fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, f
 fg_status fg_run_seeded(fg_model* model, const fg_tensor* inputs, size_t input_count, int64_t seed,
                         fg_result** result) {
   return run(model, inputs, input_count, seed, result);
+}
+
+fg_status fg_run_into(fg_model* model, const fg_tensor* inputs, size_t input_count, const fg_buffer* buffers,
+                      size_t buffer_count, fg_result** result) {
+  return guarded([&] {
+    if (result != nullptr) *result = nullptr;
+    if (buffer_count != required(model, "model")->outputs.size())
+      fg::fail("the model has {}, but is given {}", fg::counted(model->outputs.size(), "output"),
+               fg::counted(buffer_count, "buffer"));
+    const std::span lent(required(buffers, "buffers"), buffer_count);
+    fg::engine::NamedTensors tensors = fg::capi::borrow(inputs, input_count, model->inputs);
+    fg::capi::require_apart(lent, tensors, model->outputs);
+    std::vector<fg::Tensor> outputs =
+        model->session.run(std::move(tensors), std::nullopt, {fg::capi::into_buffers(lent, model->outputs)});
+    if (result != nullptr) *result = result_of(*model, std::move(outputs));
+  });
 }
 
 const fg_tensor* fg_result_output(const fg_result* result, size_t index) {

@@ -1,8 +1,11 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(fuse-graph arguments.cpp commands.cpp main.cpp terminal.cpp)
-target_link_libraries(fuse-graph PRIVATE fg_export fg_inspect CLI11::CLI11)
-target_compile_definitions(fuse-graph PRIVATE FUSE_GRAPH_VERSION="${PROJECT_VERSION}")
+link_front_end(fuse-graph)
+target_link_libraries(fuse-graph PRIVATE CLI11::CLI11)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+           OUTPUT_VARIABLE libraries_from_programs)
+set_target_properties(fuse-graph PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_from_programs})
 install(TARGETS fuse-graph COMPONENT program)
 
 # Parsing takes no time to speak of, and optimizing CLI11 takes long.

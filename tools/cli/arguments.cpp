@@ -5,7 +5,7 @@
 #include <set>
 
 #include "commands.h"
-#include "passes/pipeline.h"
+#include "engine/optimize.h"
 #include "runtime/cpu_count.h"
 #include "support/quote.h"
 #include "terminal.h"
@@ -13,7 +13,6 @@
 namespace fg::cli {
 namespace {
 
-constexpr int kMostThreads = 1024;
 constexpr int kMostRuns = 10'000'000;
 
 std::optional<int64_t> parse_size(std::string_view text) {
@@ -85,7 +84,7 @@ void add_assignments(CLI::App& command, const std::string& flag, const std::stri
 }
 
 void add_load_options(CLI::App& command, engine::LoadOptions& load) {
-  command.add_option("--input", load.inputs, "A .npy or ONNX .pb tensor; unnamed files bind in order")
+  command.add_option("--input", load.inputs, "A .npy, .npz or ONNX .pb file; unnamed tensors bind in order")
       ->type_name("[NAME=]FILE");
   add_assignments(command, "--shape", "NAME=1x3x224x224", "The shape of an input",
                   [&](const std::string& name, std::string_view text) {
@@ -139,7 +138,7 @@ void add_compile_options(CLI::App& command, Arguments& arguments) {
       .add_option("--threads", arguments.threads,
                   "Threads to compile and run on; by default, the CPUs available")
       ->type_name("N")
-      ->check(CLI::Range(1, kMostThreads).description(""));
+      ->check(CLI::Range(1, engine::kMostThreads).description(""));
 }
 
 void add_log_options(CLI::App& command, log::Level& level) {
@@ -203,9 +202,15 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->type_name("DIR");
 
   CLI::App* bench = add("bench", bench_command, "Time inference");
-  bench->add_option("--runs", arguments.runs, "By default, about a second's worth")
-      ->type_name("N")
-      ->check(CLI::Range(1, kMostRuns).description(""));
+  CLI::App* report = add("report", report_command, "Write a web page of where the time goes, and why");
+  report->add_option("-o,--output", arguments.output, "The file to write")
+      ->type_name("REPORT.html")
+      ->required();
+  for (CLI::App* timer : {bench, report}) {
+    timer->add_option("--runs", arguments.runs, "By default, about a second's worth")
+        ->type_name("N")
+        ->check(CLI::Range(1, kMostRuns).description(""));
+  }
   bench->add_flag("--profile", arguments.profile, "Also time each kernel");
   bench->add_flag("--json", arguments.json, "Print JSON");
 

@@ -8,7 +8,6 @@
 #include "engine/jobs.h"
 #include "engine/load/refit.h"
 #include "engine/run_arguments.h"
-#include "engine/seeded_inputs.h"
 #include "export/export.h"
 #include "graph/file.h"
 #include "graph/text.h"
@@ -18,11 +17,11 @@
 #include "inspect/dump.h"
 #include "inspect/explain.h"
 #include "inspect/json.h"
+#include "inspect/report/report.h"
 #include "inspect/result_folder.h"
 #include "jit/temporary_folder.h"
 #include "reference/reference.h"
 #include "support/quote.h"
-#include "support/stopwatch.h"
 #include "support/wording.h"
 #include "terminal.h"
 
@@ -98,30 +97,21 @@ std::string run_once(const Arguments& arguments, const engine::LoadOptions& load
   return listing;
 }
 
-std::string bench_once(const Arguments& arguments, const engine::LoadOptions& loading) {
-  const Stopwatch stopwatch;
-  engine::Loaded loaded = engine::load(arguments.path, loading);
-  const engine::Executable executable = compile(first_graph(loaded), loaded, arguments);
-  const double load_ms = stopwatch.milliseconds();
-
-  const Program& program = executable.program();
-  inspect::BenchReport report = in_file(arguments, [&] {
-    const auto inputs =
-        engine::bind_inputs(program.graph, engine::with_seeded_inputs(program.graph, loaded.inputs));
-    return inspect::bench(executable, inputs, {.runs = arguments.runs, .profile = arguments.profile});
-  });
-  report.load_ms = load_ms;
-  return arguments.json ? to_json(report, program) : to_text(report, program);
+inspect::BenchJob bench_job(const Arguments& arguments) {
+  return {.path = arguments.path,
+          .loading = load_options(arguments),
+          .compiling = compile_options(arguments),
+          .timing = {.runs = arguments.runs, .profile = arguments.profile},
+          .output = arguments.output};
 }
 
 }  // namespace
 
 ExitStatus optimize_command(const Arguments& arguments) {
-  std::optional<engine::Tuning> tuning;
-  if (arguments.tune) tuning = {arguments.threads, show_progress};
   std::string summary;
-  for (const engine::Optimized& optimized : engine::optimize_file(
-           arguments.path, load_options(arguments), compile_options(arguments), arguments.output, tuning)) {
+  for (const engine::Optimized& optimized :
+       engine::optimize_file(arguments.path, load_options(arguments), compile_options(arguments),
+                             arguments.output, arguments.tune)) {
     summary += to_text(optimized);
   }
   print_result(summary);
@@ -170,8 +160,7 @@ ExitStatus check_command(const Arguments& arguments) {
                                                                 .loading = load_options(arguments),
                                                                 .compiling = compile_options(arguments),
                                                                 .threads = arguments.threads,
-                                                                .reproducer_folder = arguments.output_dir},
-                                                               show_progress);
+                                                                .reproducer_folder = arguments.output_dir});
   print_result(text);
   if (reproducer) save_reproducer(*reproducer, arguments);
   switch (verdict) {
@@ -183,31 +172,22 @@ ExitStatus check_command(const Arguments& arguments) {
 }
 
 ExitStatus bench_command(const Arguments& arguments) {
-  print_result(engine::refitting(load_options(arguments), [&](const engine::LoadOptions& loading) {
-    return bench_once(arguments, loading);
-  }));
+  const auto [program, sizes, report] = inspect::bench_file(bench_job(arguments));
+  print_result(arguments.json ? to_json(report, program) : to_text(report, program));
+  return ExitStatus::Success;
+}
+
+ExitStatus report_command(const Arguments& arguments) {
+  inspect::write_report(bench_job(arguments));
+  print_result(escape(arguments.output) + "\n");
   return ExitStatus::Success;
 }
 
 ExitStatus export_command(const Arguments& arguments) {
-  const exporter::ExportFiles files = exporter::export_files(arguments.output);
-  engine::CompileOptions options = compile_options(arguments);
-  // C source runs on any CPU, so it is planned for the default target and does not depend on this machine.
-  if (!files.is_library) options.target = {};
-  // A library's own loops have no dot-product instructions. Its GEMMs find those where they run.
-  options.target.has_int8_dot = options.target.has_bf16_dot = false;
-  engine::LoadOptions loading = load_options(arguments);
-  loading.purpose = engine::Purpose::Export;
-  engine::Loaded loaded = engine::load(arguments.path, loading);
-  loaded.files.require_distinct(files.code_path);
-  loaded.files.require_distinct(files.header_path);
-  if (loaded.model.graphs.size() > 1)
-    fail("{}: it has graphs for {} shapes, and an export holds one; choose it with --shape",
-         quote(arguments.path), loaded.model.graphs.size());
-  const Program program = engine::prepare_first(arguments.path, loaded, options);
   // A parent that ignores SIGCHLD passes that on, and the exit status of the C compiler would be lost.
   std::signal(SIGCHLD, SIG_DFL);
-  exporter::export_program(program, options, files);
+  const exporter::ExportFiles files = exporter::export_file(arguments.path, load_options(arguments),
+                                                            compile_options(arguments), arguments.output);
   print_result(fmt::format("{}\n{}\n", escape(files.code_path), escape(files.header_path)));
   return ExitStatus::Success;
 }

@@ -11,6 +11,7 @@ ExitStatus explain_command(const Arguments& arguments);
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus check_command(const Arguments& arguments);
 ExitStatus bench_command(const Arguments& arguments);
+ExitStatus report_command(const Arguments& arguments);
 ExitStatus export_command(const Arguments& arguments);
 
 }  // namespace fg::cli

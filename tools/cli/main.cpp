@@ -12,7 +12,7 @@ ExitStatus run(std::vector<std::string> words) {
     const auto parsed = parse_arguments(std::move(words));
     const auto* arguments = std::get_if<Arguments>(&parsed);
     if (arguments == nullptr) return std::get<ExitStatus>(parsed);
-    log::set_level(arguments->log_level);
+    start_logging(arguments->log_level);
     return arguments->command(*arguments);
   } catch (const std::exception& error) {
     const auto [message, is_internal] = engine::describe_failure(engine::Interface::CommandLine, error);

@@ -5,21 +5,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
-#include <utility>
 
 #include "support/error.h"
-#include "support/log.h"
+#include "support/progress.h"
 
 namespace fg::cli {
-namespace {
-
-bool is_progress_shown = false;
-
-void erase_progress() {
-  if (std::exchange(is_progress_shown, false)) std::fputs("\r\x1b[K", stderr);
-}
-
-}  // namespace
 
 void print_result(std::string_view text) {
   erase_progress();
@@ -35,11 +25,9 @@ void print_log(std::string_view text) {
 
 void print_error(std::string_view message) { print_log(fmt::format("fuse-graph: {}\n", message)); }
 
-void show_progress(std::string_view activity) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  if (!log::is_enabled(log::Level::Warning) || log::is_enabled(log::Level::Info)) return;
-  print_log(activity);
-  is_progress_shown = true;
+void start_logging(log::Level level) {
+  log::set_level(level);
+  if (level == log::Level::Warning && isatty(STDERR_FILENO) != 0) show_progress();
 }
 
 }  // namespace fg::cli

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "support/log.h"
+
 namespace fg::cli {
 
 /// Writes to standard output. A failed write is an Error.
@@ -11,8 +13,7 @@ void print_result(std::string_view text);
 void print_log(std::string_view text);
 void print_error(std::string_view message);
 
-/// Shows a status line that later output replaces. It appears only on a terminal, and neither with `-q` nor
-/// with `-v`, whose log lines would run into it.
-void show_progress(std::string_view activity);
+/// Progress is shown too, but only on a terminal, and neither with `-q` nor with `-v`.
+void start_logging(log::Level level);
 
 }  // namespace fg::cli

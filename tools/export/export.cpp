@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/jobs.h"
 #include "export/parts.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
@@ -29,8 +30,8 @@ void require_replaceable(const std::string& path) {
 ExportFiles export_files(const std::string& path) {
   std::string name = file_name(path);
   const std::string folder = path.substr(0, path.size() - name.size());
-  const bool is_library = name.ends_with(".so");
-  if (!is_library && !name.ends_with(".c")) {
+  const bool is_library = has_extension(name, ".so");
+  if (!is_library && !has_extension(name, ".c")) {
     fail("cannot export to {}: give libNAME.so for a shared library, or NAME.c for C source", quote(path));
   }
   name.resize(name.rfind('.'));
@@ -61,6 +62,24 @@ void export_program(const Program& program, const engine::CompileOptions& option
   }
   code.commit();
   header.commit();
+}
+
+ExportFiles export_file(const std::string& path, engine::LoadOptions loading,
+                        engine::CompileOptions compiling, const std::string& output) {
+  const ExportFiles files = export_files(output);
+  // C source runs on any CPU, so it is planned for the default target and does not depend on this machine.
+  if (!files.is_library) compiling.target = {};
+  // A library's own loops have no dot-product instructions. Its GEMMs find those where they run.
+  compiling.target.has_int8_dot = compiling.target.has_bf16_dot = false;
+  loading.purpose = engine::Purpose::Export;
+  engine::Loaded loaded = engine::load(path, loading);
+  loaded.files.require_distinct(files.code_path);
+  loaded.files.require_distinct(files.header_path);
+  if (loaded.model.graphs.size() > 1)
+    fail("{}: it has graphs for {} shapes, and an export holds one; choose it with --shape", quote(path),
+         loaded.model.graphs.size());
+  export_program(engine::prepare_first(path, loaded, compiling), compiling, files);
+  return files;
 }
 
 }  // namespace fg::exporter

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "engine/load/load.h"
 #include "engine/optimize.h"
 
 namespace fg::exporter {
@@ -23,5 +24,9 @@ ExportFiles export_files(const std::string& path);
 
 /// `program` was planned for the target of `options`. Neither file is replaced until both are written.
 void export_program(const Program& program, const engine::CompileOptions& options, const ExportFiles& files);
+
+/// Exports the model at `path` to `output`, and returns the files that it wrote. Errors name the file.
+ExportFiles export_file(const std::string& path, engine::LoadOptions loading,
+                        engine::CompileOptions compiling, const std::string& output);
 
 }  // namespace fg::exporter

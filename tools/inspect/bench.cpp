@@ -1,10 +1,14 @@
 #include "inspect/bench.h"
 
 #include <algorithm>
-#include <chrono>
 
+#include "engine/jobs.h"
+#include "engine/load/refit.h"
+#include "engine/seeded_inputs.h"
 #include "engine/steps.h"
 #include "graph/open_sizes.h"
+#include "support/quote.h"
+#include "support/stopwatch.h"
 #include "support/wording.h"
 
 namespace fg::inspect {
@@ -18,21 +22,62 @@ constexpr double kMostDefaultRuns = 10'000;
 
 template <typename Action>
 double time_ms(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   action();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return stopwatch.milliseconds();
 }
 
-std::string profile_table(std::span<const engine::StepProfile> profiles, const Peaks& peaks,
+/// The symbols' values when each size of an input is its capacity.
+SymbolValues at_capacity(const Graph& graph, SymbolValues values) {
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (graph.symbols[index].kind == Symbol::Kind::Input) values[index] = graph.symbols[index].capacity;
+  }
+  return values;
+}
+
+bool has_rates(const Graph& graph, std::span<const Tensor> inputs) {
+  const SymbolValues values = match_inputs(graph, inputs);
+  return std::ranges::count(graph.symbols, Symbol::Kind::Measured, &Symbol::kind) == 0 &&
+         values == at_capacity(graph, values);
+}
+
+engine::NamedTensors seeded_inputs(const BenchJob& job, Graph graph, engine::NamedTensors given) {
+  const bool has_sizes = !given.empty() || !job.loading.shapes.empty() || !job.loading.dims.empty();
+  const SymbolValues full = at_capacity(graph, example_values(graph));
+  if (job.fills_capacities && !has_sizes && accepts(graph, full)) {
+    for (size_t index = 0; index < full.size(); ++index) graph.symbols[index].example = full[index];
+  }
+  return engine::with_seeded_inputs(graph, std::move(given));
+}
+
+Benched bench_once(const BenchJob& job, const engine::LoadOptions& loading) {
+  const Stopwatch stopwatch;
+  engine::Loaded loaded = engine::load(job.path, loading, job.inputs);
+  engine::require_all_taken(job.path, job.inputs, loaded);
+  if (!job.output.empty()) loaded.files.require_distinct(job.output);
+  const engine::Executable executable =
+      engine::compile(job.path, std::move(loaded.model.graphs.front()), job.compiling, job.compiling.threads,
+                      loaded.model.source);
+  const double load_ms = stopwatch.milliseconds();
+
+  const Graph& graph = executable.program().graph;
+  return in_context(quote(job.path), [&] {
+    const engine::NamedTensors inputs = seeded_inputs(job, graph, loaded.inputs);
+    BenchReport report = bench(executable, engine::bind_inputs(graph, inputs), job.timing);
+    report.load_ms = load_ms;
+    return Benched{executable.program(), engine::describe_shapes(inputs), std::move(report)};
+  });
+}
+
+std::string profile_table(std::span<const engine::StepProfile> profiles, const BenchReport& report,
                           const Program& program) {
+  const Peaks& peaks = report.peaks;
   std::string table =
       fmt::format("{:>4}  {:<15} {:>8} {:>6} {:>8} {:>5} {:>7} {:>5}  {:<21} {}\n", "step", "kernel", "ms",
                   "share", "GFLOP/s", "peak", "GB/s", "peak", "output", "nodes");
   for (size_t step = 0; step < profiles.size(); ++step) {
     const auto& [median_ms, share, gflop_per_second, gb_per_second, calls] = profiles[step];
-    // The arithmetic and the bytes of a step are counted at its capacity, so they give no rate for an open
-    // size.
-    const std::string rates = is_open(program.graph) || calls == 0
+    const std::string rates = !report.has_rates || calls == 0
                                   ? ""
                                   : fmt::format("{:>8.1f} {:>4.0f}% {:>7.1f} {:>4.0f}%", gflop_per_second,
                                                 100 * gflop_per_second / peaks.gflop_per_second,
@@ -70,12 +115,18 @@ BenchReport bench(const engine::Executable& executable, std::span<const Tensor> 
                      .runs = runs};
   if (!options.profile) return report;
   report.profile = engine::profile(executable, inputs, runs);
+  report.has_rates = has_rates(executable.program().graph, inputs);
   report.peaks = measure_peaks(report.threads, jit::target_for(jit::find_machine()).vector_bytes);
   return report;
 }
 
+Benched bench_file(const BenchJob& job) {
+  return engine::refitting(job.loading,
+                           [&](const engine::LoadOptions& loading) { return bench_once(job, loading); });
+}
+
 std::string to_text(const BenchReport& report, const Program& program) {
-  return (report.profile ? profile_table(*report.profile, report.peaks, program) : "") +
+  return (report.profile ? profile_table(*report.profile, report, program) : "") +
          fmt::format("median {:.4g} ms, fastest {:.4g} ms, over {} of {} on {}; loaded in {:.0f} ms\n",
                      report.median_ms, report.min_ms, counted(report.runs, "run"),
                      counted(program.steps.size(), "kernel"), counted(report.threads, "thread"),

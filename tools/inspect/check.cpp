@@ -11,6 +11,7 @@
 #include "graph/subgraphs.h"
 #include "reference/reference.h"
 #include "reference/rows.h"
+#include "support/progress.h"
 #include "support/wording.h"
 
 namespace fg::inspect {
@@ -204,7 +205,7 @@ Verdict CheckReport::verdict() const {
 }
 
 CheckReport check(const engine::Executable& executable, const engine::NamedTensors& inputs,
-                  std::span<const Baseline> baselines, const engine::Progress& progress) {
+                  std::span<const Baseline> baselines) {
   const Program& program = executable.program();
   for (const Baseline& baseline : baselines) bind_baseline(baseline, program.graph, inputs);
 
@@ -215,13 +216,14 @@ CheckReport check(const engine::Executable& executable, const engine::NamedTenso
 
   CheckReport report;
   KernelChecker checker(program, report);
-  size_t shown = 0;
-  const auto before = [&](size_t step, Buffers buffers) {
-    if (progress && step >= shown)
-      progress(fmt::format("checking kernel {} of {}", shown = step + 1, program.steps.size()));
-    checker.before(step, buffers);
+  // Each kernel is a part, and each whole graph that the reference runs.
+  Progress progress("checking", (checks_kernels ? program.steps.size() : 0) + baselines.size());
+  size_t reached = 0;
+  const auto before = [&](size_t step, Buffers buffers) { checker.before(step, buffers); };
+  const auto after = [&](size_t step, Buffers buffers) {
+    checker.after(step, buffers);
+    for (; reached <= step; ++reached) progress.advance();
   };
-  const auto after = [&](size_t step, Buffers buffers) { checker.after(step, buffers); };
   const std::vector<Tensor> bound = engine::bind_inputs(program.graph, inputs);
   std::vector<Tensor> gots;
   executable.run_into(
@@ -229,11 +231,11 @@ CheckReport check(const engine::Executable& executable, const engine::NamedTenso
       checks_kernels ? runtime::Observer{.before = before, .after = after} : runtime::Observer{});
 
   for (const Baseline& baseline : baselines) {
-    if (progress) progress("running the reference of " + baseline.label);
     report.baselines.push_back(
         {baseline.label,
          check_outputs(baseline.graph, bind_baseline(baseline, program.graph, inputs), gots,
                        freedom_between(program.graph, baseline.graph, baseline.is_original))});
+    progress.advance();
   }
   return report;
 }

@@ -67,7 +67,7 @@ struct CheckReport {
 /// Runs the executable once. Each kernel is compared with the reference of its body, on the very bytes that
 /// the kernel read, and then the outputs with the reference of each baseline.
 CheckReport check(const engine::Executable& executable, const engine::NamedTensors& inputs,
-                  std::span<const Baseline> baselines, const engine::Progress& progress = {});
+                  std::span<const Baseline> baselines);
 
 std::string to_text(const CheckReport& report, const Program& program);
 

@@ -21,7 +21,7 @@ engine::LoadOptions options_for(const std::string& path, const CheckJob& job) {
                                          : engine::LoadOptions{.inputs = job.loading.inputs,
                                                                .data_sizes = job.loading.data_sizes,
                                                                .open_file = job.loading.open_file};
-  const auto is_mnn = [](const std::string& file) { return engine::has_extension(file, ".mnn"); };
+  const auto is_mnn = [](const std::string& file) { return has_extension(file, ".mnn"); };
   if (!is_mnn(path) && (is_mnn(job.path) || is_mnn(job.against))) options.random_weights = false;
   return options;
 }
@@ -50,40 +50,29 @@ Baseline load_original(const CheckJob& job, const engine::NamedTensors& inputs, 
           meaning_of(std::move(loaded.model.graphs.front()), loaded, job.against, inputs, job), true};
 }
 
-std::string describe_shapes(const engine::NamedTensors& inputs) {
-  std::vector<std::string> parts;
-  for (const auto& [name, tensor] : inputs)
-    parts.push_back(quote(name) + " " + to_string(tensor.type().shape));
-  return fmt::format("{}", fmt::join(parts, ", "));
-}
-
 /// Whether the options ask for only some of a file's graphs to be checked.
 bool chooses_graphs(const engine::LoadOptions& options) {
   return !options.dims.empty() || !options.shapes.empty() || !options.constants.empty();
 }
 
 Checked check_graph(const CheckJob& job, Graph graph, const engine::Loaded& loaded,
-                    std::span<const Baseline> baselines, const engine::NamedTensors& inputs,
-                    const engine::Progress& progress) {
+                    std::span<const Baseline> baselines, const engine::NamedTensors& inputs) {
   const engine::Executable executable =
       engine::compile(job.path, std::move(graph), job.compiling, job.threads, loaded.model.source);
-  CheckReport report =
-      in_context(quote(job.path), [&] { return check(executable, inputs, baselines, progress); });
+  CheckReport report = in_context(quote(job.path), [&] { return check(executable, inputs, baselines); });
   std::string text = to_text(report, executable.program());
   return {report.verdict(), std::move(report.reproducer), std::move(text)};
 }
 
-Checked check_graphs(const CheckJob& job, const engine::Progress& progress) {
+Checked check_graphs(const CheckJob& job) {
   engine::Loaded loaded = engine::load(job.path, options_for(job.path, job), job.inputs);
-  for (const auto& [name, tensor] : job.inputs) {
-    if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(job.path), quote(name));
-  }
+  engine::require_all_taken(job.path, job.inputs, loaded);
   Checked all;
   size_t left_out = 0;
   for (Graph& graph : loaded.model.graphs) {
     if (loaded.model.graphs.size() > 1) all.text += fmt::format("for {}\n", engine::describe_inputs(graph));
     const engine::NamedTensors inputs = engine::with_seeded_inputs(graph, loaded.inputs);
-    if (is_open(graph)) all.text += fmt::format("at the sizes {}\n", describe_shapes(inputs));
+    if (is_open(graph)) all.text += fmt::format("at the sizes {}\n", engine::describe_shapes(inputs));
     std::vector<Baseline> baselines = {{quote(job.path), meaning_of(graph, loaded, job.path, inputs, job)}};
     try {
       if (!job.against.empty()) baselines.push_back(load_original(job, inputs, loaded.files));
@@ -95,7 +84,7 @@ Checked check_graphs(const CheckJob& job, const engine::Progress& progress) {
       continue;
     }
     if (!job.reproducer_folder.empty()) require_room_for_reproducer(job.reproducer_folder, loaded.files);
-    Checked one = check_graph(job, std::move(graph), loaded, baselines, inputs, progress);
+    Checked one = check_graph(job, std::move(graph), loaded, baselines, inputs);
     all.text += one.text;
     all.reproducer = std::move(one.reproducer);
     if (one.verdict != Verdict::Passed) all.verdict = one.verdict;
@@ -108,11 +97,11 @@ Checked check_graphs(const CheckJob& job, const engine::Progress& progress) {
 
 }  // namespace
 
-Checked check_file(const CheckJob& job, const engine::Progress& progress) {
+Checked check_file(const CheckJob& job) {
   return engine::refitting(job.loading, [&](const engine::LoadOptions& loading) {
     CheckJob attempt = job;
     attempt.loading = loading;
-    return check_graphs(attempt, progress);
+    return check_graphs(attempt);
   });
 }
 

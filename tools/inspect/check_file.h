@@ -31,6 +31,6 @@ struct Checked {
 };
 
 /// Checks each graph of the file that suits the job, up to the first that fails.
-Checked check_file(const CheckJob& job, const engine::Progress& progress = {});
+Checked check_file(const CheckJob& job);
 
 }  // namespace fg::inspect

@@ -5,7 +5,6 @@
 
 #include "engine/steps.h"
 #include "graph/names.h"
-#include "graph/open_sizes.h"
 #include "planner/schedule/register_block.h"
 
 namespace fg::inspect {
@@ -113,7 +112,7 @@ std::string to_json(const BenchReport& report, const Program& program) {
     entry["median_ms"] = profile.median_ms;
     entry["share"] = profile.share;
     entry["calls"] = profile.calls;
-    if (is_open(program.graph)) continue;
+    if (!report.has_rates) continue;
     entry["gflop_per_s"] = profile.gflop_per_second;
     entry["gb_per_s"] = profile.gb_per_second;
   }

@@ -1,12 +1,7 @@
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
-
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS module.cpp without_gil.cpp)
-target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(_native PRIVATE fg_inspect)
-target_compile_definitions(_native PRIVATE FUSE_GRAPH_VERSION="${PROJECT_VERSION}")
-target_link_options(_native PRIVATE ${EMBEDDED_LINK_OPTIONS})
+Python_add_library(_native MODULE arrays.cpp module.cpp options.cpp without_gil.cpp)
+link_front_end(_native)
+target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030B0000)
+set_target_properties(_native PROPERTIES SUFFIX .abi3.so CXX_VISIBILITY_PRESET hidden)
 
 # With the sources linked beside the module, the build tree's python folder holds the whole package.
 set(package ${PROJECT_BINARY_DIR}/python/fuse_graph)
@@ -19,3 +14,4 @@ foreach(source IN LISTS sources)
 endforeach()
 
 install(TARGETS _native DESTINATION fuse_graph COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES fuse_graph_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,12 +1,12 @@
 #include "without_gil.h"
 
-#include <nanobind/nanobind.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <exception>
 #include <optional>
 
+#include "convert.h"
 #include "support/interrupt.h"
 
 namespace fg::python {
@@ -62,7 +62,7 @@ void without_gil(const std::function<void()>& work) {
     failure = std::current_exception();
   }
   take_gil(state);
-  if (PyErr_Occurred() != nullptr) throw nanobind::python_error();
+  if (PyErr_Occurred() != nullptr) throw PythonError();
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -37,6 +37,8 @@ constexpr auto kPhrases = std::to_array<Phrase>({
     {"--shape @=AxBx...", "shapes={@: (A, B, ...)}", "fuse-graph --shape @=AxBx..."},
     {"--shape", "shapes=", "fuse-graph --shape"},
     {"--outputs", "outputs=", "fuse-graph --outputs"},
+    {"--const", "const=", "fuse-graph --const"},
+    {"--disable-pass", "disable_passes=", "fuse-graph --disable-pass"},
     {"--precision f32", R"(precision="f32")", "FG_PRECISION_F32"},
     {"--precision bf16", R"(precision="bf16")", "FG_PRECISION_BF16"},
     {"--precision int8", R"(precision="int8")", "FG_PRECISION_INT8"},

@@ -1,13 +1,13 @@
 #include "engine/load/inputs.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "engine/load/npy.h"
+#include "engine/load/npz.h"
 #include "import/onnx/onnx.h"
 #include "support/mistaken_file.h"
 #include "support/quote.h"
@@ -66,20 +66,55 @@ const InputSlot* named_slot(const std::string& argument, std::span<const InputSl
   return longest;
 }
 
-void read_into(NamedTensors& tensors, const InputSlot& slot, const std::string& path,
-               const OpenFile& open_file) {
+const InputSlot& slot_named(const std::string& name, std::span<const InputSlot> slots) {
+  const auto slot = std::ranges::find(slots, name, &InputSlot::name);
+  if (slot == slots.end()) fail("no input is named {}; the inputs are {}", quote(name), list_slots(slots));
+  return *slot;
+}
+
+/// A tensor, and the file that it came from.
+struct Read {
+  std::string path;
+  Tensor tensor;
+};
+
+void add_input(NamedTensors& tensors, const InputSlot& slot, const Read& read) {
   if (tensors.contains(slot.name)) fail("input {} is given twice", quote(slot.name));
-  const Tensor tensor = read_tensor(path, open_file);
-  const std::string context = fmt::format("{} cannot be input {}", quote(path), quote(slot.name));
-  tensors.emplace(slot.name, in_context(context, [&] { return convert_input(tensor, slot.dtype); }));
+  const std::string context = fmt::format("{} cannot be input {}", quote(read.path), quote(slot.name));
+  tensors.emplace(slot.name, in_context(context, [&] { return convert_input(read.tensor, slot.dtype); }));
+}
+
+NamedTensors read_archive(const std::string& path, const OpenFile& open_file) {
+  const SharedBytes file = open_file(path);
+  return in_context("cannot read " + quote(path), [&] {
+    refuse_lfs_pointer(file.text());
+    return read_npz(path);
+  });
+}
+
+/// The file's only tensor, or else the array of an archive that has the input's name.
+Tensor read_for(const InputSlot& slot, const std::string& path, const OpenFile& open_file) {
+  if (!has_extension(path, ".npz")) return read_tensor(path, open_file);
+  const NamedTensors arrays = read_archive(path, open_file);
+  if (arrays.size() == 1) return arrays.begin()->second;
+  if (!arrays.contains(slot.name))
+    fail("{} holds {}, and none is named {}", quote(path), counted(arrays.size(), "array"), quote(slot.name));
+  return arrays.at(slot.name);
+}
+
+/// Arrays that were saved without names, which NumPy numbers, join the unnamed tensors.
+void add_archive(NamedTensors& tensors, std::vector<Read>& unnamed, const std::string& path,
+                 std::span<const InputSlot> slots, const OpenFile& open_file) {
+  NamedTensors arrays = read_archive(path, open_file);
+  for (int number = 0; const auto array = arrays.extract(fmt::format("arr_{}", number)); ++number)
+    unnamed.push_back({path, array.mapped()});
+  for (const auto& array : arrays) {
+    const InputSlot slot = in_context(quote(path), [&] { return slot_named(array.first, slots); });
+    add_input(tensors, slot, {path, array.second});
+  }
 }
 
 }  // namespace
-
-bool has_extension(const std::string& path, std::string_view extension) {
-  return path.size() >= extension.size() &&
-         strncasecmp(&path[path.size() - extension.size()], extension.data(), extension.size()) == 0;
-}
 
 Tensor read_tensor(const std::string& path, const OpenFile& open_file) {
   const SharedBytes file = open_file(path);
@@ -112,23 +147,45 @@ Tensor convert_input(const Tensor& tensor, DType dtype) {
 NamedTensors read_inputs(std::span<const std::string> arguments, std::span<const InputSlot> slots,
                          const OpenFile& open_file) {
   NamedTensors tensors;
-  std::vector<std::string> unnamed;
+  std::vector<Read> unnamed;
   for (const std::string& argument : arguments) {
     if (const InputSlot* slot = named_slot(argument, slots)) {
-      read_into(tensors, *slot, argument.substr(slot->name.size() + 1), open_file);
+      const std::string path = argument.substr(slot->name.size() + 1);
+      add_input(tensors, *slot, {path, read_for(*slot, path, open_file)});
+    } else if (has_extension(argument, ".npz")) {
+      add_archive(tensors, unnamed, argument, slots, open_file);
     } else {
-      unnamed.push_back(argument);
+      unnamed.push_back({argument, read_tensor(argument, open_file)});
     }
   }
   auto next = slots.begin();
-  for (const std::string& path : unnamed) {
+  for (const Read& read : unnamed) {
     next =
         std::find_if(next, slots.end(), [&](const InputSlot& slot) { return !tensors.contains(slot.name); });
-    if (next == slots.end()) {
-      fail("no input is left for {}; the inputs are {}", quote(path), list_slots(slots));
-    }
-    read_into(tensors, *next, path, open_file);
+    if (next == slots.end())
+      fail("no input is left for {}; the inputs are {}", quote(read.path), list_slots(slots));
+    add_input(tensors, *next, read);
   }
+  return tensors;
+}
+
+NamedTensors convert_inputs(NamedTensors tensors, std::span<const InputSlot> slots) {
+  for (auto& entry : tensors) {
+    const DType dtype = slot_named(entry.first, slots).dtype;
+    entry.second =
+        in_context("input " + quote(entry.first), [&] { return convert_input(entry.second, dtype); });
+  }
+  return tensors;
+}
+
+Tensor deep_copy(const Tensor& tensor) {
+  Tensor copy(tensor.type());
+  std::ranges::copy(tensor.bytes(), copy.writable().begin());
+  return copy;
+}
+
+NamedTensors deep_copy(NamedTensors tensors) {
+  for (auto& [name, tensor] : tensors) tensor = deep_copy(tensor);
   return tensors;
 }
 

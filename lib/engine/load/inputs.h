@@ -19,9 +19,6 @@ struct InputSlot {
   DType dtype = DType::F32;
 };
 
-/// Whether the path ends in `extension`, which is in lower case, whatever the path's case.
-bool has_extension(const std::string& path, std::string_view extension);
-
 /// A `.pb` is an ONNX tensor, and anything else a `.npy`.
 Tensor read_tensor(const std::string& path, const OpenFile& open_file = map_file);
 
@@ -33,7 +30,15 @@ Tensor borrow_tensor(TensorType type, const void* data);
 /// and booleans change type if every value fits. Any other conversion is probably a mistake, and is an Error.
 Tensor convert_input(const Tensor& tensor, DType dtype);
 
-/// Reads each "[NAME=]FILE" for its slot. Unnamed files take, in order, the slots that no file names.
+/// Converts each tensor for the slot of its name, which must exist.
+NamedTensors convert_inputs(NamedTensors tensors, std::span<const InputSlot> slots);
+
+/// Copies that share no memory with the originals, which may be borrowed.
+Tensor deep_copy(const Tensor& tensor);
+NamedTensors deep_copy(NamedTensors tensors);
+
+/// Reads each "[NAME=]FILE" for its slot. The arrays of an `.npz` have names of their own. Unnamed tensors
+/// take, in order, the slots that no file names.
 NamedTensors read_inputs(std::span<const std::string> arguments, std::span<const InputSlot> slots,
                          const OpenFile& open_file = map_file);
 

@@ -26,6 +26,7 @@ struct Tensors {
 
 Tensors read_tensors(std::vector<InputSlot> slots, const LoadOptions& options, const NamedTensors& known) {
   Tensors tensors{.constants = read_inputs(options.constants, slots, options.open_file)};
+  tensors.constants.merge(convert_inputs(options.frozen, slots));
   std::erase_if(slots, [&](const InputSlot& slot) { return tensors.constants.contains(slot.name); });
   tensors.inputs = read_inputs(options.inputs, slots, options.open_file);
   for (const InputSlot& slot : slots) {
@@ -139,7 +140,7 @@ Loaded load_foreign(const std::string& path, const LoadOptions& options, const N
   const bool is_mnn = has_extension(path, ".mnn");
   Tensors tensors;
   // Listing the inputs takes a pass over the file.
-  if (!options.inputs.empty() || !options.constants.empty() || !known.empty()) {
+  if (!options.inputs.empty() || !options.constants.empty() || !options.frozen.empty() || !known.empty()) {
     std::vector<InputSlot> slots;
     for (const ModelInput& input :
          is_mnn ? mnn_inputs(path, options.open_file) : onnx_inputs(path, options.open_file)) {
@@ -147,10 +148,12 @@ Loaded load_foreign(const std::string& path, const LoadOptions& options, const N
     }
     tensors = in_context(quote(path), [&] { return read_tensors(slots, options, known); });
   }
-  const ForeignModel source =
-      is_mnn ? open_mnn(path, options)
-             : open_narrowed_onnx(path, options.weights, options.threads, options.open_file);
-  return {.model = import_graphs(path, source, options, tensors), .inputs = tensors.inputs};
+  const ForeignModel source = is_mnn            ? open_mnn(path, options)
+                              : options.weights ? open_embedded_onnx(embed_onnx(path, options), path)
+                                                : open_onnx(path, options.open_file);
+  Model model = import_graphs(path, source, options, tensors);
+  model.metadata = source.metadata;
+  return {.model = std::move(model), .inputs = tensors.inputs};
 }
 
 using NamedShapes = std::vector<std::pair<std::string, Shape>>;
@@ -220,17 +223,15 @@ Loaded specialize(Model model, const LoadOptions& options, const NamedTensors& k
 Loaded load_open(const std::string& path, Model model, const LoadOptions& loading,
                  const NamedTensors& known) {
   const ForeignModel source = open_embedded_onnx(model.source->tensors, path);
-  std::vector<InputSlot> slots;
-  for (const DeclaredPort& input : source.inputs) slots.push_back({input.name, input.dtype.value()});
-  const Tensors tensors = in_context(quote(path), [&] { return read_tensors(slots, loading, known); });
+  const Tensors tensors =
+      in_context(quote(path), [&] { return read_tensors(slots_of(source), loading, known); });
   ImportOptions options{.shapes = loading.shapes,
                         .constants = tensors.constants,
                         .examples = tensors.inputs,
                         .outputs = model.source->outputs,
                         .data_sizes = loading.data_sizes.value_or(DataSizes())};
   const bool is_fixed = in_context(quote(path), [&] {
-    if (!loading.outputs.empty())
-      fail("a command graph has fixed outputs; use --outputs on the model that it came from");
+    require_all_outputs(loading);
     for (const auto& [name, sizes] : loading.dims) options.dims[name] = sizes.empty() ? 0 : sizes.front();
     check_sizes(source, options);
     bind_dimensions(source.inputs, options);
@@ -283,11 +284,20 @@ std::optional<WeightFormat> find_weight_format(const std::optional<std::string>&
   return formats.at(*name);
 }
 
-ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format, int threads,
-                                const OpenFile& open_file) {
-  if (!format) return open_onnx(path, open_file);
-  log::info("narrowing the weights on up to {}", counted(threads, "thread"));
-  return open_embedded_onnx(narrowed_onnx(path, *format, open_file, threads), path);
+Graph embed_onnx(const std::string& path, const LoadOptions& options) {
+  if (options.weights) log::info("narrowing the weights on up to {}", counted(options.threads, "thread"));
+  return embedded_onnx(path, options.weights, options.open_file, options.threads);
+}
+
+void require_all_outputs(const LoadOptions& options) {
+  if (!options.outputs.empty())
+    fail("a command graph has fixed outputs; use --outputs on the model that it came from");
+}
+
+std::vector<InputSlot> slots_of(const ForeignModel& model) {
+  std::vector<InputSlot> slots;
+  for (const DeclaredPort& input : model.inputs) slots.push_back({input.name, input.dtype.value()});
+  return slots;
 }
 
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known) {
@@ -305,6 +315,18 @@ Loaded load(const std::string& path, const LoadOptions& options, const NamedTens
   Loaded loaded = (is_foreign(path) ? load_foreign : load_graphs)(path, recording, known);
   loaded.files = std::move(files);
   return loaded;
+}
+
+void require_all_taken(const std::string& path, const NamedTensors& known, const Loaded& loaded) {
+  for (const auto& [name, tensor] : known) {
+    if (!loaded.inputs.contains(name)) fail("{}: no input is named {}", quote(path), quote(name));
+  }
+}
+
+std::string describe_shapes(const NamedTensors& tensors) {
+  NamedShapes shapes;
+  for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.type().shape);
+  return describe(shapes);
 }
 
 std::string describe_inputs(const Graph& graph) {

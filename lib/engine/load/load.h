@@ -31,6 +31,8 @@ struct LoadOptions {
   std::vector<std::string> inputs;
   /// Inputs to freeze. Each is "NAME=FILE".
   std::vector<std::string> constants;
+  /// More inputs to freeze, which are already in memory. The graphs keep them.
+  NamedTensors frozen;
   std::map<std::string, Shape> shapes;
   /// Each combination of sizes is a graph.
   SizeLists dims;
@@ -71,13 +73,21 @@ std::optional<WeightFormat> find_weight_format(const std::optional<std::string>&
                                                const std::optional<std::string>& precision,
                                                const std::string& path);
 
-/// Opens an ONNX model, with its weights narrowed if there is a format.
-ForeignModel open_narrowed_onnx(const std::string& path, std::optional<WeightFormat> format, int threads,
-                                const OpenFile& open_file);
+/// Reads an ONNX model as the tensors of an EmbeddedSource, with its weights narrowed if the options say so.
+Graph embed_onnx(const std::string& path, const LoadOptions& options);
+
+/// Throws an Error if the options would cut a command graph at other outputs.
+void require_all_outputs(const LoadOptions& options);
+
+std::vector<InputSlot> slots_of(const ForeignModel& model);
 
 /// An input for which `options` gives no file takes the tensor of the same name in `known`, if there is one.
 Loaded load(const std::string& path, const LoadOptions& options, const NamedTensors& known = {});
 
+/// Throws an Error if the model that was loaded has no input for one of the known tensors.
+void require_all_taken(const std::string& path, const NamedTensors& known, const Loaded& loaded);
+
+std::string describe_shapes(const NamedTensors& tensors);
 /// The names and shapes of the inputs, which tell a file's graphs apart.
 std::string describe_inputs(const Graph& graph);
 

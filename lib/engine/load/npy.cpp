@@ -149,7 +149,9 @@ std::string_view take(std::string_view& bytes, size_t count) {
 Header take_header(std::string_view& bytes) {
   if (bytes.empty()) fail("it is empty");
   if (bytes.starts_with("PK\x03\x04")) {
-    fail("it is a zip archive, as numpy.savez and torch.save write; save each array with numpy.save");
+    fail(
+        "it is a zip archive; the name of one from numpy.savez must end in .npz, and a tensor from "
+        "torch.save must be saved with numpy.save instead");
   }
   if (!bytes.starts_with(kMagic)) fail("it is not a .npy file; save the array with numpy.save");
   take(bytes, kMagic.size());

@@ -84,23 +84,37 @@ Signature signature_of(const Graph& graph) {
   return {describe(graph, graph.inputs), describe(graph, graph.outputs)};
 }
 
-Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
-               int threads, const OpenFile& open_file)
-    : path_(std::move(path)), options_{.shapes = shapes, .dims = dims, .on_probe = log_probe} {
+Source::Source(std::string path, const LoadOptions& options) : path_(std::move(path)) {
   if (has_extension(path_, ".onnx")) {
-    open_foreign(open_narrowed_onnx(path_, weights, threads, open_file));
-    return;
+    model_.source = {embed_onnx(path_, options), options.outputs};
+    open_embedded(options);
+    model_.metadata = foreign_.value().metadata;
+    // A model of fixed shapes is imported at once, which gives a fuller list of what is refused.
+    if (!is_fixed_ && options.outputs.empty()) foreign_.value().check_operators();
+  } else if (is_foreign(path_)) {
+    model_ = load(path_, options).model;
+    describe_graphs();
+  } else {
+    model_ = read_model(path_, options.open_file);
+    open_graphs(options);
   }
-  LoadOptions options{.shapes = shapes, .open_file = open_file};
-  for (const auto& [name, size] : dims) options.dims[name] = {size};
-  model_ = is_foreign(path_) ? load(path_, options).model : read_model(path_, open_file);
-  if (model_.source) {
-    options_.outputs = model_.source->outputs;
-    open_foreign(open_embedded_onnx(model_.source->tensors, path_));
-    return;
-  }
-  if (!is_foreign(path_))
+}
+
+Source::Source(std::string name, Model model, const LoadOptions& options)
+    : path_(std::move(name)), model_(std::move(model)) {
+  open_graphs(options);
+}
+
+void Source::open_graphs(const LoadOptions& options) {
+  if (!model_.source) {
     model_ = in_context(quote(path_), [&] { return keep_graphs_for(options, std::move(model_)); });
+    return describe_graphs();
+  }
+  in_context(quote(path_), [&] { require_all_outputs(options); });
+  open_embedded(options);
+}
+
+void Source::describe_graphs() {
   signature_ = signature_of(model_.graphs.front());
   is_fixed_ = model_.graphs.size() == 1;
   for (const Graph& graph : model_.graphs) {
@@ -112,7 +126,13 @@ Source::Source(std::string path, const Shapes& shapes, const Sizes& dims, std::o
   }
 }
 
-void Source::open_foreign(ForeignModel model) {
+void Source::open_embedded(const LoadOptions& options) {
+  ForeignModel model = open_embedded_onnx(model_.source.value().tensors, path_);
+  options_ = {.shapes = options.shapes,
+              .constants = convert_inputs(options.frozen, slots_of(model)),
+              .outputs = model_.source.value().outputs,
+              .on_probe = log_probe};
+  for (const auto& [name, sizes] : options.dims) options_.dims[name] = sizes.at(0);
   check_sizes(model, options_);
   if (!options_.outputs.empty()) {
     const std::set<std::string> needed = model.inputs_for(options_.outputs);
@@ -120,13 +140,23 @@ void Source::open_foreign(ForeignModel model) {
     model.outputs.clear();
     for (const std::string& name : options_.outputs) model.outputs.push_back({name});
   }
+  std::erase_if(model.inputs,
+                [&](const DeclaredPort& input) { return options_.constants.contains(input.name); });
   signature_ = {describe(model.inputs, options_), describe(model.outputs, {.dims = options_.dims})};
   is_fixed_ = std::ranges::all_of(signature_.inputs, has_fixed_shape);
-  // A model of fixed shapes is imported at once, which gives a fuller list of what is refused.
-  if (!is_fixed_ && !model_.source) model.check_operators();
-  // The file's graphs would take other sizes than those that the caller has fixed.
-  if (!options_.shapes.empty() || !options_.dims.empty()) model_.graphs.clear();
+  // The file's graphs would take other sizes or inputs than those that the caller has left.
+  if (has_choices()) model_.graphs.clear();
   foreign_ = std::move(model);
+}
+
+bool Source::has_choices() const {
+  return !options_.shapes.empty() || !options_.dims.empty() || !options_.constants.empty();
+}
+
+Model Source::snapshot() const {
+  Model model = model_;
+  if (has_choices()) model.source.value().tensors = foreign_.value().embed(options_);
+  return model;
 }
 
 std::vector<Graph> Source::share_weights(WeightPool& pool) const {

@@ -41,15 +41,20 @@ class Source {
   /// different rungs never share a graph, so a result does not depend on which inputs came before.
   using Rung = std::variant<size_t, Shape>;
 
-  /// Opens all the model's files before it returns.
-  Source(std::string path, const Shapes& shapes, const Sizes& dims, std::optional<WeightFormat> weights,
-         int threads, const OpenFile& open_file);
+  /// Opens all the model's files before it returns. Each dimension of the options has one size.
+  Source(std::string path, const LoadOptions& options);
+  /// For the contents of a graph file. The name stands for it in errors.
+  Source(std::string name, Model model, const LoadOptions& options);
 
   const Signature& signature() const { return signature_; }
   /// Whether all inputs have fixed shapes.
   bool is_fixed() const { return is_fixed_; }
   /// The source that a graph file holds, if it does.
   const std::optional<EmbeddedSource>& embedded() const { return model_.source; }
+
+  const Metadata& metadata() const { return model_.metadata; }
+  /// The contents of a graph file that opens as this source does, with no options.
+  Model snapshot() const;
 
   /// Enters the weights of the file's graphs in the pool, for as long as the returned copies of them live.
   std::vector<Graph> share_weights(WeightPool& pool) const;
@@ -68,7 +73,10 @@ class Source {
   bool can_import() const { return foreign_.has_value(); }
 
  private:
-  void open_foreign(ForeignModel model);
+  void open_graphs(const LoadOptions& options);
+  void open_embedded(const LoadOptions& options);
+  void describe_graphs();
+  bool has_choices() const;
 
   std::string path_;
   ImportOptions options_;

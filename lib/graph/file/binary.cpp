@@ -73,7 +73,7 @@ Model read_binary(const SharedBytes& content) {
   return decode(*schema::GetModel(start_of(content)), size, {content.at(segment.offset()), segment.size()});
 }
 
-void write_binary(const Model& model, OutputFile& output) {
+void write_binary(const Model& model, const std::function<void(std::span<const std::byte>)>& write) {
   // A constant that fits a cache line is not worth its padding in the segment.
   Encoded encoded = encode(model, kAlignment);
   std::span<const std::byte> previous =
@@ -81,11 +81,11 @@ void write_binary(const Model& model, OutputFile& output) {
   if (schema::Extent* segment = schema::GetMutableModel(encoded.flatbuffer.data())->mutable_segment()) {
     segment->mutate_offset(round_up(std::ssize(previous), kAlignment));
   }
-  output.write(previous);
+  write(previous);
   for (const std::span<const std::byte> constant : encoded.segment) {
     constexpr std::array<std::byte, kAlignment> kZeros{};
-    output.write(std::span(kZeros).first(round_up(std::ssize(previous), kAlignment) - previous.size()));
-    output.write(constant);
+    write(std::span(kZeros).first(round_up(std::ssize(previous), kAlignment) - previous.size()));
+    write(constant);
     previous = constant;
   }
 }

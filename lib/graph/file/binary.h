@@ -3,7 +3,6 @@
 
 #include "graph/graph.h"
 #include "support/mapped_file.h"
-#include "support/output_file.h"
 
 namespace fg::file {
 
@@ -14,6 +13,7 @@ void check_version(const SharedBytes& content);
 
 /// The graphs are not yet verified.
 Model read_binary(const SharedBytes& content);
-void write_binary(const Model& model, OutputFile& output);
+/// Gives the file to `write`, piece by piece.
+void write_binary(const Model& model, const std::function<void(std::span<const std::byte>)>& write);
 
 }  // namespace fg::file

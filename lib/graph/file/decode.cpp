@@ -58,6 +58,7 @@ class Decoder {
     Model result{each(table.graphs(), "graph", [&](const auto& entry) { return graph(entry, false); })};
     if (table.source() != nullptr)
       result.source = in_context("its source", [&] { return source(*table.source()); });
+    result.metadata = {entries(table.metadata()), entries(table.about())};
     return result;
   }
 
@@ -290,6 +291,13 @@ class Decoder {
     });
     result.conditions = sizes(table.conditions(), "condition");
     return result;
+  }
+
+  Metadata::Entries entries(const List<flatbuffers::Offset<schema::Entry>>* tables) {
+    const auto pairs = each(tables, "metadata entry", [&](const schema::Entry& entry) {
+      return std::pair(string(entry.key()), string(entry.value()));
+    });
+    return {pairs.begin(), pairs.end()};
   }
 
   EmbeddedSource source(const schema::EmbeddedSource& table) {

@@ -30,10 +30,12 @@ class Encoder {
   Encoded model(const Model& model) && {
     const auto graphs = each(model.graphs, [&](const Graph& entry) { return graph(entry); });
     const auto embedded = model.source ? source(*model.source) : 0;
+    const auto custom = entries(model.metadata.custom);
+    const auto about = entries(model.metadata.about);
     const schema::Extent extent(0, segment_size_);
     schema::FinishModelBuffer(
-        builder_,
-        schema::CreateModel(builder_, kVersion, segment_.empty() ? nullptr : &extent, graphs, embedded));
+        builder_, schema::CreateModel(builder_, kVersion, segment_.empty() ? nullptr : &extent, graphs,
+                                      embedded, custom, about));
     return {builder_.Release(), std::move(segment_)};
   }
 
@@ -236,6 +238,15 @@ class Encoder {
     };
     const auto symbols = graph.symbols.empty() ? 0 : each(graph.symbols, symbol);
     return schema::CreateGraph(builder_, values, inputs, commands, outputs, symbols, sizes(graph.conditions));
+  }
+
+  Offset<flatbuffers::Vector<Offset<schema::Entry>>> entries(const Metadata::Entries& all) {
+    std::vector<Offset<schema::Entry>> tables;
+    for (const auto& [key, value] : all) {
+      const auto stored_key = string(key);
+      tables.push_back(schema::CreateEntry(builder_, stored_key, string(value)));
+    }
+    return tables.empty() ? 0 : list(tables);
   }
 
   Offset<schema::EmbeddedSource> source(const EmbeddedSource& source) {

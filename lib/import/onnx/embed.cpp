@@ -98,7 +98,10 @@ Graph embed(std::string_view file, ExternalData external, const ImportOptions& o
   model.mutable_graph()->clear_value_info();
   const auto message = std::make_shared<const std::string>(model.SerializeAsString());
   tensors.front() = tensor_over({DType::U8, {std::ssize(*message)}}, message);
+  return graph_of_tensors(tensors);
+}
 
+Graph graph_of_tensors(std::span<const Tensor> tensors) {
   Graph graph;
   Builder builder(graph);
   for (const Tensor& tensor : tensors)

@@ -12,4 +12,7 @@ namespace fg::importer::onnx {
 Graph embed(std::string_view file, ExternalData external, const ImportOptions& options,
             std::optional<WeightFormat> format = {}, int threads = 1);
 
+/// A graph with no inputs, whose outputs are these constants.
+Graph graph_of_tensors(std::span<const Tensor> tensors);
+
 }  // namespace fg::importer::onnx

@@ -239,6 +239,20 @@ LocalFunction decode_function(::onnx::FunctionProto& proto, Storage& storage) {
   return function;
 }
 
+/// The fields have the names that ONNX Runtime gives them.
+Metadata decode_metadata(const ::onnx::ModelProto& proto) {
+  Metadata metadata{
+      .about = {{"producer_name", proto.producer_name()},
+                {"domain", proto.domain()},
+                {"description", proto.doc_string()},
+                {"version", proto.has_model_version() ? std::to_string(proto.model_version()) : ""},
+                {"graph_name", proto.graph().name()},
+                {"graph_description", proto.graph().doc_string()}}};
+  std::erase_if(metadata.about, [](const auto& field) { return field.second.empty(); });
+  for (const auto& entry : proto.metadata_props()) metadata.custom[entry.key()] = entry.value();
+  return metadata;
+}
+
 }  // namespace
 
 ::onnx::ModelProto parse_model(std::string_view file) {
@@ -305,6 +319,7 @@ SourceModel read_model(std::string_view file, ExternalData external) {
   ::onnx::ModelProto proto = parse_model(file);
   Storage storage{std::move(external)};
   SourceModel model{decode_body(*proto.mutable_graph(), storage), default_opset(proto.opset_import())};
+  model.metadata = decode_metadata(proto);
   for (auto& function : *proto.mutable_functions()) {
     const OperatorName name{decode_domain(function.domain()), function.name(),
                             string_field(function, kFunctionOverload)};

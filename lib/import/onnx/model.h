@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "graph/tensor.h"
+#include "graph/graph.h"
 #include "import/inputs.h"
 #include "import/onnx/nibbles.h"
 #include "import/onnx/stored_bytes.h"
@@ -90,6 +90,7 @@ struct SourceModel {
   /// Of the default domain, if the model uses it.
   std::optional<int64_t> opset;
   std::map<OperatorName, LocalFunction> functions;
+  Metadata metadata;
 };
 
 /// From the contents of a file. Tensors share their bytes with the parsed message, or with the external data.

@@ -111,7 +111,7 @@ class Narrower {
       if (weights.gives_output) last_layers.insert(weights.shape());
       all.push_back(&weights);
     }
-    parallel_for(threads, all.size(), [&](size_t index) {
+    parallel_for("quantizing weights", threads, all.size(), [&](size_t index) {
       Weights& weights = *all[index];
       const Tensor& matrix = tensors_[weights.position];
       if (format == WeightFormat::F16) {

@@ -1,6 +1,9 @@
 #include "import/onnx/onnx.h"
 
 #include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "graph/remove_dead.h"
 #include "graph/verify.h"
 #include "import/onnx/embed.h"
@@ -57,6 +60,26 @@ void check_operators(const SourceModel& model) {
     const std::vector<std::string> wanted = output_names(model.body);
     translator.check(schedule(model.body, wanted), wanted);
   });
+}
+
+/// Inputs of fixed shapes are given values, so that the nodes which follow them are lowered in full.
+std::set<size_t> refused_nodes(const SourceModel& model) {
+  std::set<size_t> refused;
+  trace({}, [&](Tracer& builder, const std::map<std::string, Sizes>& /*sizes*/) {
+    Evaluator evaluator(builder);
+    Translator translator(model, builder, evaluator);
+    for (const auto& [name, dtype, dimensions] : model.body.inputs) {
+      translator.bind(name, Translator::Unknown{});
+      const auto is_fixed = [](const Dimension& dimension) { return dimension.size.has_value(); };
+      if (!dimensions || !std::ranges::all_of(*dimensions, is_fixed)) continue;
+      Sizes sizes;
+      for (const Dimension& dimension : *dimensions) sizes.emplace_back(dimension.size.value());
+      const DType type = supported(dtype, "input " + quote(name));
+      translator.bind(name, held_in_f32(add_input(name, type, sizes, {}, builder, evaluator)));
+    }
+    refused = translator.find_refused(schedule(model.body, output_names(model.body)));
+  });
+  return refused;
 }
 
 /// A run of a probe that gets this far has met every condition that led to the refusal, so that is real.
@@ -130,7 +153,7 @@ using SharedModel = std::shared_ptr<const SourceModel>;
 /// `source` need not have its weights, which `with_weights` gives.
 ForeignModel open_model(const SharedModel& source, const std::function<SharedModel()>& with_weights,
                         const std::string& path) {
-  ForeignModel model;
+  ForeignModel model{.metadata = source->metadata};
   for (const auto& input : source->body.inputs) {
     const DeclaredPort port = port_of(input);
     if (port.dtype && !source->body.initializers.contains(port.name)) model.inputs.push_back(port);
@@ -208,7 +231,14 @@ ForeignModel open_embedded_onnx(const Graph& tensors, const std::string& path) {
   return model;
 }
 
-Graph narrowed_onnx(const std::string& path, WeightFormat format, const OpenFile& open_file, int threads) {
+std::set<size_t> refused_onnx_nodes(const Graph& tensors) {
+  namespace onnx = importer::onnx;
+  const std::vector<SharedBytes> all = onnx::EmbeddedTensors(tensors).whole();
+  return onnx::refused_nodes(onnx::read_model(all.front().text(), onnx::ExternalData(all)));
+}
+
+Graph embedded_onnx(const std::string& path, std::optional<WeightFormat> format, const OpenFile& open_file,
+                    int threads) {
   return with_file(path, open_file, [&](std::string_view file) {
     return importer::onnx::embed(file, {path, open_file}, {}, format, threads);
   });

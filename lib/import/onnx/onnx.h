@@ -17,10 +17,14 @@ Graph import_onnx(const std::string& path, const ImportOptions& options = {});
 /// Reads the model once, to be imported any number of times.
 ForeignModel open_onnx(const std::string& path, const OpenFile& open_file = map_file);
 
-/// The model as the tensors of an EmbeddedSource, with the large weights of its matmuls and gathers narrowed.
-Graph narrowed_onnx(const std::string& path, WeightFormat format, const OpenFile& open_file, int threads);
+/// The model as the tensors of an EmbeddedSource. If there is a format, the large weights of its matmuls and
+/// gathers are narrowed to it.
+Graph embedded_onnx(const std::string& path, std::optional<WeightFormat> format, const OpenFile& open_file,
+                    int threads);
 /// Opens the tensors of an EmbeddedSource. The path only names the model in errors.
 ForeignModel open_embedded_onnx(const Graph& tensors, const std::string& path);
+/// The places of the nodes of an embedded model that are known to be refused before it is given any inputs.
+std::set<size_t> refused_onnx_nodes(const Graph& tensors);
 
 /// The model's inputs in order, without those that have an initializer. It opens no external data.
 std::vector<ModelInput> onnx_inputs(const std::string& path, const OpenFile& open_file = map_file);

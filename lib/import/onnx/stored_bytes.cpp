@@ -80,6 +80,8 @@ const SharedBytes& ExternalData::open(const std::string& location) {
     fail("its external data, {}, lies outside the model's folder", quote(location));
   };
   if (!open_file_) refuse();
+  if (model_path_.starts_with(kInMemory))
+    fail("its data is in the separate file {}, so load the model by its path", quote(location));
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.is_absolute() || (!relative.empty() && *relative.begin() == "..")) refuse();
 

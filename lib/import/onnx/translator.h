@@ -23,6 +23,12 @@ class Translator {
   /// Lowers the nodes of the main graph as far as their inputs are known. If the model cannot be imported
   /// whatever the unknown inputs are, one Error lists all the nodes that are refused, and says where to cut.
   void check(const Schedule& plan, const std::vector<std::string>& wanted);
+  /// Lowers them as `check` does, and gives the places of those that are refused, or that hold a node that
+  /// is.
+  std::set<size_t> find_refused(const Schedule& plan) {
+    lower_nodes(plan, main_);
+    return refused_nodes_;
+  }
   /// The wanted values of the main graph. One Error lists all the nodes that are refused.
   std::vector<Term> translate(const Schedule& plan, const std::vector<std::string>& wanted);
 

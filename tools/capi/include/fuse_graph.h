@@ -95,6 +95,9 @@ fg_status fg_load(const char* path, const fg_options* options, fg_model** model)
  * replace its files only by renaming others over them: writing into one changes the results, or kills the
  * process with SIGBUS. */
 fg_status fg_load_mapped(const char* path, const fg_options* options, fg_model** model);
+/* Like fg_load, for the contents of such a file, which need no alignment and are not used after the call. A
+ * model whose weights are in other files must be loaded by its path. */
+fg_status fg_load_bytes(const void* bytes, size_t size, const fg_options* options, fg_model** model);
 /* No run may be under way. Results stay valid. NULL is ignored. */
 void fg_free_model(fg_model* model);
 
@@ -104,6 +107,10 @@ size_t fg_output_count(const fg_model* model);
 const fg_tensor* fg_input(const fg_model* model, size_t index);
 const fg_tensor* fg_output(const fg_model* model, size_t index);
 
+/* The value of an entry that the model's author added, such as a list of labels, or NULL if there is none. It
+ * lives as long as the model. */
+const char* fg_metadata(const fg_model* model, const char* key);
+
 /* Reads the inputs in place, and only during the call. One with a NULL name is the model's input of the same
  * index. On failure `*result` is NULL. */
 fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, fg_result** result);
@@ -111,6 +118,21 @@ fg_status fg_run(fg_model* model, const fg_tensor* inputs, size_t input_count, f
 /* In fg_run, random operators give other numbers each time. Here the same seed gives the same numbers. */
 fg_status fg_run_seeded(fg_model* model, const fg_tensor* inputs, size_t input_count, int64_t seed,
                         fg_result** result);
+
+/* The caller's memory for one output. It is aligned to the size of one element, and overlaps no input and no
+ * other buffer. If `data` is NULL, the result holds that output as it does after fg_run. */
+typedef struct fg_buffer {
+  void* data;
+  size_t bytes;
+} fg_buffer;
+
+/* Like fg_run, but writes each output densely to the start of the buffer of the same index. There is one for
+ * each output, and one that is too small is an error that gives the size needed. The result gives the
+ * outputs' shapes, and `result` may be NULL if those are known. After a failure, the buffers may hold
+ * anything. */
+fg_status fg_run_into(fg_model* model, const fg_tensor* inputs, size_t input_count, const fg_buffer* buffers,
+                      size_t buffer_count, fg_result** result);
+
 /* An output, which lives as long as the result. An index past the end gives NULL. */
 const fg_tensor* fg_result_output(const fg_result* result, size_t index);
 /* NULL is ignored. */

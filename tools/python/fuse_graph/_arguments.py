@@ -11,11 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from fuse_graph._native import Error
 
 Path: TypeAlias = str | os.PathLike[str]
+Contents: TypeAlias = bytes | bytearray | memoryview
+Inputs: TypeAlias = Mapping[str, ArrayLike]
 Precision: TypeAlias = Literal["f32", "bf16", "int8"] | None
 Weights: TypeAlias = Literal["f16", "int8", "int4"] | None
 Shapes: TypeAlias = Mapping[str, Sequence[int]] | None
 Dims: TypeAlias = Mapping[str, int] | None
 DimLists: TypeAlias = Mapping[str, int | Sequence[int]] | None
+Ranges: TypeAlias = Mapping[str, tuple[int, int]] | None
 
 
 def encode(path: Path) -> bytes:
@@ -27,19 +30,31 @@ def encode(path: Path) -> bytes:
     return encoded
 
 
-def names(outputs: Sequence[str]) -> list[str]:
-    if isinstance(outputs, str):
-        raise TypeError(f"outputs must be a list of names, as in [{outputs!r}]")
-    return list(outputs)
+def names(given: Sequence[str], option: str = "outputs") -> list[str]:
+    if isinstance(given, str):
+        raise TypeError(f"{option} must be a list of names, as in [{given!r}]")
+    return list(given)
 
 
-def sizes(shapes: Shapes, dims: Dims) -> tuple[dict[str, list[int]], dict[str, int]]:
-    return {name: list(shape) for name, shape in (shapes or {}).items()}, dict(dims or {})
+def size_lists(dims: DimLists) -> dict[str, list[int]]:
+    return {name: np.atleast_1d(given).tolist() for name, given in (dims or {}).items()}
 
 
-def size_lists(shapes: Shapes, dims: DimLists) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-    lists = {name: np.atleast_1d(given).tolist() for name, given in (dims or {}).items()}
-    return sizes(shapes, None)[0], lists
+def options(**given: Any) -> dict[str, Any]:
+    """Gives each option in the plain type that the native module reads."""
+    plain: dict[str, Any] = {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name in ("inputs", "const"):
+            plain[name] = arrays(value)
+        elif name in ("outputs", "disable_passes"):
+            plain[name] = names(value, name)
+        elif name in ("shapes", "dims", "ranges", "data_sizes"):
+            plain[name] = dict(value)
+        else:
+            plain[name] = value
+    return plain
 
 
 def dense(name: str, value: ArrayLike) -> NDArray[Any]:
@@ -52,7 +67,7 @@ def dense(name: str, value: ArrayLike) -> NDArray[Any]:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
-def arrays(inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+def arrays(inputs: Inputs) -> dict[str, NDArray[Any]]:
     if not isinstance(inputs, Mapping):
         raise TypeError(f"the inputs come first, by name, as in run({{'x': array}}); got {type(inputs)}")
     return {name: dense(name, value) for name, value in inputs.items()}

@@ -4,18 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from numpy.typing import ArrayLike
-
 from fuse_graph import _native
 from fuse_graph._arguments import (
     DimLists,
+    Inputs,
     Path,
     Precision,
+    Ranges,
     Shapes,
     Weights,
-    arrays,
     encode,
-    names,
+    options,
     size_lists,
 )
 
@@ -78,12 +77,16 @@ def optimize(
     *,
     shapes: Shapes = None,
     dims: DimLists = None,
-    ranges: Mapping[str, tuple[int, int]] | None = None,
+    ranges: Ranges = None,
     data_sizes: Mapping[str, int] | None = None,
     outputs: Sequence[str] = (),
+    const: Inputs | None = None,
     cpu: str = "native",
     precision: Precision = None,
     weights: Weights = None,
+    disable_passes: Sequence[str] = (),
+    threads: int | None = None,
+    tune: bool = False,
 ) -> list[Summary]:
     """Writes the fused model to `output`, and returns a summary for each of its graphs.
 
@@ -94,29 +97,36 @@ def optimize(
         data_sizes: The largest to expect of sizes that come from the data, as a like hint.
         dims: A list of sizes makes a graph for each, over one copy of the weights.
         outputs: Cuts the model at these values.
+        const: Replaces these inputs with constants.
         cpu: "native", "avx2", "avx512", or LLVM's name for a CPU.
         precision: Of the operands of matmuls and convolutions, as in `load`.
         weights: The form in which to store an ONNX model's large weights, as in `load`.
+        disable_passes: The optimizer's passes to skip.
+        threads: For optimizing, compiling and tuning.
+        tune: Chooses schedules by timing them on this machine.
     """
-    rows = _native.optimize(
-        encode(path),
-        encode(output),
-        *size_lists(shapes, dims),
-        dict(ranges or {}),
-        dict(data_sizes or {}),
-        names(outputs),
-        cpu,
-        precision,
-        weights,
+    given = options(
+        shapes=shapes,
+        dims=size_lists(dims),
+        ranges=ranges,
+        data_sizes=data_sizes or None,
+        outputs=outputs,
+        const=const,
+        cpu=cpu,
+        precision=precision,
+        weights=weights,
+        disable_passes=disable_passes,
+        threads=threads,
+        tune=tune,
     )
-    return [Summary(*row) for row in rows]
+    return [Summary(*row) for row in _native.optimize(encode(path), encode(output), given)]
 
 
 def check(
     path: Path,
     *,
     against: Path = "",
-    inputs: Mapping[str, ArrayLike] | None = None,
+    inputs: Inputs | None = None,
     shapes: Shapes = None,
     dims: DimLists = None,
     precision: Precision = None,
@@ -128,16 +138,14 @@ def check(
         against: The model that the file was made from, to compare with too.
         inputs: Those that are left out get seeded values.
     """
-    passed, inconclusive, text = _native.check(
-        encode(path), encode(against), *size_lists(shapes, dims), arrays(inputs or {}), precision, weights
-    )
-    return CheckReport(passed, inconclusive, text)
+    given = options(inputs=inputs, shapes=shapes, dims=size_lists(dims), precision=precision, weights=weights)
+    return CheckReport(*_native.check(encode(path), encode(against), given))
 
 
 def explain(path: Path, *nodes: str, shapes: Shapes = None, dims: DimLists = None) -> Explanation:
     """Says why values still go through memory: all of them, those at one node, or those between two."""
-    text, encoded = _native.explain(encode(path), list(nodes), *size_lists(shapes, dims))
-    report = json.loads(encoded)
+    text, encoded = _native.explain(encode(path), list(nodes), options(shapes=shapes, dims=size_lists(dims)))
+    parsed = json.loads(encoded)
     boundaries = [
         Boundary(
             value=entry["value"]["name"],
@@ -147,6 +155,55 @@ def explain(path: Path, *nodes: str, shapes: Shapes = None, dims: DimLists = Non
             code=entry["code"],
             reason=entry["reason"],
         )
-        for entry in report["boundaries"]
+        for entry in parsed["boundaries"]
     ]
-    return Explanation(report["summary"], boundaries, text)
+    return Explanation(parsed["summary"], boundaries, text)
+
+
+def report(
+    path: Path,
+    output: Path,
+    *,
+    inputs: Inputs | None = None,
+    shapes: Shapes = None,
+    dims: DimLists = None,
+    precision: Precision = None,
+    weights: Weights = None,
+    threads: int | None = None,
+) -> None:
+    """Times the model, and writes one web page of where its time goes, and of its fusion sets.
+
+    Args:
+        inputs: Those that are left out get seeded values.
+    """
+    given = options(
+        inputs=inputs,
+        shapes=shapes,
+        dims=size_lists(dims),
+        precision=precision,
+        weights=weights,
+        threads=threads,
+    )
+    _native.report(encode(path), encode(output), given)
+
+
+def export(
+    path: Path,
+    output: Path,
+    *,
+    shapes: Shapes = None,
+    dims: DimLists = None,
+    ranges: Ranges = None,
+    cpu: str = "native",
+    precision: Precision = None,
+    weights: Weights = None,
+) -> None:
+    """Writes libNAME.so or NAME.c, which runs the model without fuse-graph, and NAME.h beside it.
+
+    Args:
+        ranges: The lowest and highest size of each dimension that stays open.
+    """
+    given = options(
+        shapes=shapes, dims=size_lists(dims), ranges=ranges, cpu=cpu, precision=precision, weights=weights
+    )
+    _native.export(encode(path), encode(output), given)

@@ -1,15 +1,29 @@
 """Loading and running."""
 
+import json
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fuse_graph import _native
-from fuse_graph._arguments import Dims, Path, Precision, Shapes, Weights, arrays, encode, names, sizes
+from fuse_graph._arguments import (
+    Contents,
+    Dims,
+    Inputs,
+    Path,
+    Precision,
+    Shapes,
+    Weights,
+    arrays,
+    encode,
+    names,
+    options,
+)
 
 
 @dataclass(frozen=True)
@@ -21,24 +35,56 @@ class Port:
     shape: tuple[int | str | None, ...] | None
 
 
-def numpy_dtype(name: str | None) -> np.dtype[Any] | None:
-    """NumPy has no bfloat16, so float32 stands in for it."""
-    if name is None:
-        return None
-    return np.dtype({"bool": "?", "bf16": "f4"}.get(name) or f"{name[0]}{int(name[1:]) // 8}")
+@dataclass(frozen=True)
+class StepProfile:
+    """One step of a run, which calls a kernel. It has rates only where the sizes are fixed."""
+
+    step: int
+    name: str
+    kind: str
+    nodes: list[str]
+    flops: int
+    bytes: int
+    median_ms: float
+    share: float
+    calls: int
+    gflop_per_s: float | None = None
+    gb_per_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What `fuse-graph bench --profile` prints."""
+
+    median_ms: float
+    min_ms: float
+    threads: int
+    runs: int
+    peak_gflop_per_s: float
+    peak_gb_per_s: float
+    kernels: list[StepProfile]
+
+
+def ports(described: list["_native._Port"]) -> list[Port]:
+    return [
+        Port(name, None if code is None else np.dtype(code), None if shape is None else tuple(shape))
+        for name, code, shape in described
+    ]
 
 
 class Runner:
     """What a model and a stream have in common."""
 
-    def __init__(self, native: _native.Session | _native.Stream, outputs: list[Port]) -> None:
-        self._native = native
+    def __init__(
+        self, run: Callable[[dict[str, NDArray[Any]], int | None], list[NDArray[Any]]], outputs: list[Port]
+    ) -> None:
+        self._run = run
         self.outputs = outputs
         self._output_indices = {port.name: index for index, port in enumerate(outputs)}
 
     def run(
         self,
-        inputs: Mapping[str, ArrayLike],
+        inputs: Inputs,
         outputs: Sequence[str] | None = None,
         *,
         seed: int | None = None,
@@ -53,7 +99,7 @@ class Runner:
         for name in wanted or ():
             if name not in self._output_indices:
                 raise _native.Error(f"no output is named {name!r}; the outputs are {[*self._output_indices]}")
-        results = self._native.run(given, None if seed is None else operator.index(seed) % 2**62)
+        results = self._run(given, None if seed is None else operator.index(seed) % 2**62)
         return results if wanted is None else [results[self._output_indices[name]] for name in wanted]
 
 
@@ -63,24 +109,50 @@ class Stream(Runner):
     One thread at a time may run it. A run that raises leaves it as it was.
     """
 
-    def __init__(self, stream: _native.Stream, outputs: list[Port]) -> None:
-        super().__init__(stream, [outputs[index] for index in stream.returned()])
+    def __init__(self, stream: "_native._Stream", outputs: list[Port]) -> None:
+        super().__init__(partial(_native.run_stream, stream), outputs)
         self._stream = stream
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Returns copies of the carried inputs. A stream that is given them in a run goes on from here."""
-        return dict(self._stream.state())
+        return _native.stream_state(self._stream)
 
 
 class Model(Runner):
-    """What `load` gives. Any number of threads may run it at once."""
+    """What `load` gives. Any number of threads may run it at once.
 
-    def __init__(self, session: _native.Session) -> None:
-        super().__init__(
-            session, [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.outputs()]
+    `metadata` has the entries that the model's author added. A pickle holds the whole model, weights included, so it
+    opens on any machine.
+    """
+
+    def __init__(self, model: Path | Contents, given: dict[str, Any]) -> None:
+        if isinstance(model, Contents):
+            self._session = _native.open_bytes(model, given)
+        else:
+            self._session = _native.open_path(encode(model), given)
+        inputs, outputs, self.metadata, self._about, is_final = _native.describe(self._session)
+        super().__init__(partial(_native.run, self._session), ports(outputs))
+        self.inputs = ports(inputs)
+        # The other options have left their mark on the snapshot.
+        lasting = (
+            "threads",
+            "max_shapes",
+            "lazy",
+            "spin",
+            *(() if is_final else ("precision", "disable_passes")),
         )
-        self._session = session
-        self.inputs = [Port(name, numpy_dtype(kind), shape) for name, kind, shape in session.inputs()]
+        self._lasting_options = {name: given[name] for name in lasting if name in given}
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[bytes, dict[str, Any]]]:
+        return Model, (_native.snapshot(self._session), self._lasting_options)
+
+    def profile(self, inputs: Inputs, *, runs: int | None = None) -> Profile:
+        """Times whole runs on these inputs, and then each kernel. By default, that takes a few seconds."""
+        if runs is not None and runs < 1:
+            raise _native.Error(f"runs is {runs}; give 1 or more")
+        report = json.loads(_native.profile(self._session, arrays(inputs), runs))
+        del report["load_ms"]
+        return Profile(**report | {"kernels": [StepProfile(**step) for step in report["kernels"]]})
 
     def stream(self, carry: Mapping[str, str] | None = None) -> Stream:
         """Returns a handle whose `run` keeps some outputs as the next run's inputs, such as a cache.
@@ -92,25 +164,30 @@ class Model(Runner):
             carry: The input that each such output becomes. By default, each output whose name starts with
                 "present" becomes the like input whose name starts with "past".
         """
-        return Stream(_native.Stream(self._session, None if carry is None else dict(carry)), self.outputs)
+        stream, returned = _native.open_stream(self._session, None if carry is None else dict(carry))
+        return Stream(stream, [self.outputs[index] for index in returned])
 
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
 
 
 def load(
-    path: Path,
+    path: Path | Contents,
     *,
     shapes: Shapes = None,
     dims: Dims = None,
+    outputs: Sequence[str] = (),
+    const: Inputs | None = None,
     threads: int | None = None,
     max_shapes: int = 8,
     lazy: bool = False,
     precision: Precision = None,
     weights: Weights = None,
+    disable_passes: Sequence[str] = (),
     map: bool = False,
+    spin: bool = True,
 ) -> Model:
-    """Opens any file that the fuse-graph command takes.
+    """Opens any file that the fuse-graph command takes, or the bytes of one.
 
     A model of fixed shapes is compiled now. One with open sizes is compiled on first use, once for each
     wide range of them.
@@ -118,6 +195,8 @@ def load(
     Args:
         shapes: Fixes the shapes of inputs, by name.
         dims: Fixes the sizes of symbolic dimensions, by name.
+        outputs: Cuts an ONNX or MNN model at these values.
+        const: Replaces these inputs with constants.
         threads: For compiling and for one run. The default is the CPUs that affinity and the cgroup quota
             allow.
         max_shapes: How many sets of input shapes stay compiled, where each needs code of its own.
@@ -127,11 +206,24 @@ def load(
             default is "f32", or whatever a fused file was made with.
         weights: Rounds the large weights of an ONNX model's matmuls and gathers to this form. A precision of
             "int8" makes "int8" the default.
+        disable_passes: The optimizer's passes to skip.
         map: Maps the weights in place of reading them, which is quicker and lets processes share them. While
             the model lives, replace its files only by renaming others over them: writing into one changes the
             results, or kills the process with SIGBUS.
+        spin: Whether idle workers spin for a millisecond before they sleep, which makes runs faster.
     """
-    session = _native.Session(
-        encode(path), *sizes(shapes, dims), threads, max_shapes, lazy, precision, map, weights
+    given = options(
+        shapes=shapes,
+        dims=dims,
+        outputs=outputs,
+        const=const,
+        threads=threads,
+        max_shapes=max_shapes,
+        lazy=lazy,
+        precision=precision,
+        weights=weights,
+        disable_passes=disable_passes,
+        map=map,
+        spin=spin,
     )
-    return Model(session)
+    return Model(path, given)
