@@ -195,3 +195,16 @@ def test_each_step_of_a_loop_draws_other_classes(tmp_path):
             on = Identity(going) }>(count, yes) }"""
     (y,) = loaded(tmp_path, graph).run({"logits": np.log([[1, 3, 6]], dtype="f4")}, seed=2)
     assert np.bincount(y.ravel()) / y.size == pytest.approx([0.1, 0.3, 0.6], abs=0.015)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_a_fixed_axis_is_resized_to_an_open_size(tmp_path, mode):
+    graph = f"""(float[1, 1, 2, 4] x, float[1, 1, h, w] like) => (float[1, 1, h, w] y) {{
+      sizes = Shape(like) y = Resize<mode = "{mode}">(x, "", "", sizes) }}"""
+    path = save(tmp_path / "resize.onnx", graph)
+    model = fuse_graph.load(path)
+    for shape in [(1, 1, 7, 9), (1, 1, 4, 16), (1, 1, 3, 3)]:
+        inputs = {"x": np.arange(8, dtype="f4").reshape(1, 1, 2, 4), "like": np.zeros(shape, "f4")}
+        (want,) = fuse_graph.load(path, shapes={"like": shape}).run(inputs)
+        assert want.shape == shape
+        np.testing.assert_allclose(model.run(inputs)[0], want, atol=1e-5, strict=True)

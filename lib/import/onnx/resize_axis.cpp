@@ -166,7 +166,8 @@ Term source_coordinates(Term x, const ResizeMethod& method, const ResizedAxis& r
 Term resize_open_axis(Term x, const ResizeMethod& method, const ResizedAxis& resized) {
   Tracer& tracer = *x.builder;
   const Size input = x.length(resized.axis);
-  const std::optional<int64_t> factor = divide_exactly(resized.output, input).value_or(input).as_constant();
+  const std::optional<Size> quotient = divide_exactly(resized.output, input);
+  const std::optional<int64_t> factor = quotient ? quotient->as_constant() : std::nullopt;
   const bool is_whole = factor && (!resized.scale || resized.scale->value() == static_cast<double>(*factor));
   if (is_whole && repeats_inputs(method)) return repeat_each(x, resized.axis, *factor);
 

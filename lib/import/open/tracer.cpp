@@ -106,7 +106,13 @@ bool Tracer::is_made_equal(const Size& a, const Size& b) {
         wanted <= symbol.capacity)
       throw Retrace{Retrace::Suppose{symbol.name, wanted}};
   }
-  return is_equal(a, b);
+  if (is_equal(a, b)) return true;
+  // The range of a guess may rule equality out with no condition, as when the other size is 0.
+  for (const size_t index : (a - b).symbols()) {
+    const Symbol& symbol = graph().symbols[index];
+    if (is_guessed(symbol)) deciding_guesses_[symbol.name] = symbol.example;
+  }
+  return false;
 }
 
 void Tracer::expect_equal(const Size& a, const Size& b) {
