@@ -13,9 +13,9 @@ endif()
 
 add_component(jit PUBLIC fg_kernel PRIVATE fg_planner fg::llvm)
 
-# The keys of the object cache include a digest of all source that can affect the code of a kernel, so a
-# changed compiler never reuses stale machine code.
-set(folders . ../lib/graph ../lib/kernel ../lib/planner ../lib/runtime ../lib/support)
+# The keys of the object cache include a digest of all source that can affect the code of a kernel or a cached
+# search, so a changed compiler never reuses stale entries.
+set(folders . ../lib/graph ../lib/kernel ../lib/planner ../lib/runtime ../lib/support ../passes/fusion)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE definitions)
 list(TRANSFORM folders APPEND /*.h OUTPUT_VARIABLE headers)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${definitions} ${headers})

@@ -54,6 +54,11 @@ Graph winograd_on_threads(Graph graph, const PipelineOptions& options) {
   return use_winograd(std::move(graph), options.target, options.threads);
 }
 
+Graph fuse_with_memo(Graph graph, const PipelineOptions& options) {
+  SearchMemo own;
+  return fuse(std::move(graph), options.target, options.memo != nullptr ? *options.memo : own);
+}
+
 Graph lower_precision(Graph graph, const PipelineOptions& options) {
   return options.precision == Precision::Bf16 ? use_bf16(std::move(graph)) : std::move(graph);
 }
@@ -113,7 +118,7 @@ constexpr auto kLowering = std::to_array<Pass>({
     {"group-masks", plain<group_masks>},
     // This follows the last CSE, which would undo it.
     {"copy-cheap-producers", plain<copy_cheap_producers>},
-    {"fuse", targeted<fuse>, targeted<fuse_nothing>},
+    {"fuse", fuse_with_memo, targeted<fuse_nothing>},
 });
 
 void verify_after(std::string_view pass, const Graph& graph) {

@@ -10,6 +10,8 @@
 
 namespace fg::passes {
 
+class SearchMemo;
+
 /// The precision in which matmuls and convolutions read operands that are floats in the model.
 /// Int8 is only for the matmuls whose weights have 8 bits or fewer.
 enum class Precision : uint8_t { F32, Bf16, Int8 };
@@ -23,6 +25,8 @@ struct PipelineOptions {
   int threads = 1;
   /// If set, this is called with the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer;
+  /// If set, this holds the planner's answers from earlier, and gets the new ones.
+  SearchMemo* memo = nullptr;
 };
 
 /// The names of the passes, in the order in which they first run.

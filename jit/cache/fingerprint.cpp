@@ -44,4 +44,8 @@ std::string fingerprint(const kernel::Kernel& kernel, const kernel::Target& targ
                                         target, kernel));
 }
 
+std::string fingerprint(std::string_view text, const kernel::Target& target) {
+  return digest(encode_structure<Rules>(std::string_view(source_digest()), target, text));
+}
+
 }  // namespace fg::jit

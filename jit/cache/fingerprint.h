@@ -18,4 +18,8 @@ std::string digest(std::string_view bytes);
 /// version and the source of this compiler.
 std::string fingerprint(const kernel::Kernel& kernel, const kernel::Target& target, const Machine& machine);
 
+/// A digest of the text, the target and the source of this compiler, under which to cache what the planner
+/// found.
+std::string fingerprint(std::string_view text, const kernel::Target& target);
+
 }  // namespace fg::jit

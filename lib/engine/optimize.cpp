@@ -7,7 +7,10 @@
 #include "engine/steps.h"
 #include "engine/tune.h"
 #include "graph/subgraphs.h"
+#include "jit/cache/cache.h"
+#include "jit/cache/fingerprint.h"
 #include "jit/compile.h"
+#include "passes/fusion/search_memo.h"
 #include "passes/precision/use_bf16.h"
 #include "program/work.h"
 #include "support/interrupt.h"
@@ -66,16 +69,35 @@ void require_options_in_reach(const Graph& graph, const CompileOptions& options)
   }
 }
 
+/// Graphs with the same types and sizes probably ask the planner the same questions. The key need be no more
+/// exact than that, since a memo gives an answer only for the very question.
+std::string memo_key(const Graph& graph, const kernel::Target& target) {
+  std::string outline;
+  for (const Value& value : graph.values) outline += to_string(value.type);
+  for (const Symbol& symbol : graph.symbols) outline += fmt::format(" {}..{}", symbol.least, symbol.capacity);
+  return "searches_" + jit::fingerprint(outline, target);
+}
+
 Graph run_passes(Graph graph, const CompileOptions& options) {
   const auto after_each = [&](std::string_view pass, const Graph& result) {
     poll_interrupt();
     if (options.observer) options.observer(pass, result);
   };
+  const jit::ObjectCache cache(jit::user_cache_folder());
+  const std::string key = memo_key(graph, options.target);
+  passes::SearchMemo memo(cache.find(key).value_or(""));
+  const size_t known = memo.size();
   graph = passes::optimize(std::move(graph), {.target = options.target,
                                               .precision = options.precision,
                                               .disabled = options.disabled_passes,
                                               .threads = options.threads,
-                                              .observer = after_each});
+                                              .observer = after_each,
+                                              .memo = &memo});
+  log::info("found {} of {} in the cache", known, counted(memo.size(), "schedule"));
+  if (memo.size() > known) {
+    cache.store(key, memo.to_text());
+    cache.trim();
+  }
   if (options.precision == passes::Precision::Int8 && !any_fused_command(graph, multiplies_words))
     log::warn("a precision of int8 changes nothing, since no matmul has large weights of 8 or 4 bits");
   return graph;

@@ -45,11 +45,11 @@ bool joins_values(const Graph& graph, const Command& command) {
 
 class Fuser {
  public:
-  Fuser(const Graph& graph, const kernel::Target& target)
+  Fuser(const Graph& graph, const kernel::Target& target, SearchMemo& memo)
       : graph_(graph),
         uses_(graph),
         sets_(graph, uses_),
-        judge_(graph, sets_, target),
+        judge_(graph, sets_, target, memo),
         refusals_(graph.commands.size()) {
     for (size_t index = 0; index < graph.commands.size(); ++index) {
       const Command& command = graph.commands[index];
@@ -276,8 +276,8 @@ class Fuser {
   std::map<size_t, size_t> condition_producers_;
 };
 
-Graph make_plugins(Graph graph, const kernel::Target& target, bool merges) {
-  Fuser fuser(graph, target);
+Graph make_plugins(Graph graph, const kernel::Target& target, SearchMemo& memo, bool merges) {
+  Fuser fuser(graph, target, memo);
   if (merges) fuser.merge_all();
   graph.commands = fuser.plugins();
   return remove_dead(std::move(graph));
@@ -285,10 +285,13 @@ Graph make_plugins(Graph graph, const kernel::Target& target, bool merges) {
 
 }  // namespace
 
-Graph fuse(Graph graph, const kernel::Target& target) { return make_plugins(std::move(graph), target, true); }
+Graph fuse(Graph graph, const kernel::Target& target, SearchMemo& memo) {
+  return make_plugins(std::move(graph), target, memo, true);
+}
 
 Graph fuse_nothing(Graph graph, const kernel::Target& target) {
-  return make_plugins(std::move(graph), target, false);
+  SearchMemo memo;
+  return make_plugins(std::move(graph), target, memo, false);
 }
 
 }  // namespace fg::passes

@@ -1,6 +1,6 @@
 #include "passes/fusion/fusion_judge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -109,16 +109,16 @@ size_t FusionJudge::operand_count(const FusionSet& set) const {
                                [&](ValueId value) { return !std::ranges::binary_search(written, value); });
 }
 
-FusionJudge::Verdict FusionJudge::search(const Question& question) {
-  const auto [entry, is_new] = searched_.try_emplace(question.key);
-  if (!is_new) return entry->second;
-  planner::Decision decision = planner::plan(*question.body, *target_, {}, question.needs);
-  if (auto* plan = std::get_if<planner::Plan>(&decision))
-    return entry->second = Estimate{plan->cycles, std::move(plan->schedule), true};
-  return entry->second = std::get<Refusal>(std::move(decision));
+Verdict FusionJudge::search(const Question& question) {
+  return memo_->answer(question.key, [&]() -> Verdict {
+    planner::Decision decision = planner::plan(*question.body, *target_, {}, question.needs);
+    if (auto* plan = std::get_if<planner::Plan>(&decision))
+      return Estimate{plan->cycles, std::move(plan->schedule), true};
+    return std::get<Refusal>(std::move(decision));
+  });
 }
 
-FusionJudge::Verdict FusionJudge::judge(const Question& question, std::span<const SetId> parts) {
+Verdict FusionJudge::judge(const Question& question, std::span<const SetId> parts) {
   if (std::optional<Estimate> inherited = inherit_schedule(question, parts)) return *std::move(inherited);
   Verdict verdict = search(question);
   const auto* together = std::get_if<Estimate>(&verdict);
@@ -145,13 +145,13 @@ std::optional<Estimate> FusionJudge::inherit_schedule(const Question& question,
     apart += part.cycles;
     if (part.cycles > costliest.cycles) costliest = part;
   }
-  const auto [entry, is_new] = inherited_.try_emplace({question.key, costliest.schedule});
-  if (is_new) {
-    if (const auto plan =
-            planner::plan_as_scheduled(*question.body, *target_, costliest.schedule, {}, question.needs))
-      entry->second = Estimate{plan->cycles, plan->schedule};
-  }
-  return entry->second && entry->second->cycles <= apart ? entry->second : std::nullopt;
+  const std::string key = fmt::format("{} as {}", question.key, fmt::join(costliest.schedule, " "));
+  const auto* inherited = std::get_if<Estimate>(&memo_->answer(key, [&]() -> Verdict {
+    const auto plan =
+        planner::plan_as_scheduled(*question.body, *target_, costliest.schedule, {}, question.needs);
+    return plan ? Verdict(Estimate{plan->cycles, plan->schedule}) : Refusal();
+  }));
+  return inherited != nullptr && inherited->cycles <= apart ? std::optional(*inherited) : std::nullopt;
 }
 
 }  // namespace fg::passes

@@ -2,27 +2,19 @@
 // estimates weigh the memory traffic that is saved against the work that is repeated.
 #pragma once
 
-#include <map>
 #include <string>
 #include <unordered_map>
-#include <variant>
 
 #include "passes/fusion/fusion_sets.h"
+#include "passes/fusion/search_memo.h"
 #include "planner/planner.h"
 
 namespace fg::passes {
 
-struct Estimate {
-  double cycles = 0;
-  std::vector<int64_t> schedule;
-  /// True if the schedule comes from a search on this set, and false if it was inherited from a part.
-  bool is_searched = false;
-};
-
 class FusionJudge {
  public:
-  FusionJudge(const Graph& graph, FusionSets& sets, const kernel::Target& target)
-      : graph_(&graph), sets_(&sets), target_(&target), demands_(graph, target) {}
+  FusionJudge(const Graph& graph, FusionSets& sets, const kernel::Target& target, SearchMemo& memo)
+      : graph_(&graph), sets_(&sets), target_(&target), memo_(&memo), demands_(graph, target) {}
 
   /// Merges the sets, or returns the reason not to. `order` is passed on to `FusionSets::merge`.
   std::optional<planner::Refusal> try_merge(std::span<const SetId> parts,
@@ -36,8 +28,6 @@ class FusionJudge {
   const Estimate& estimate(SetId id);
 
  private:
-  using Verdict = std::variant<Estimate, planner::Refusal>;
-
   /// What the planner is asked about a set, and a key that is equal for equal questions.
   struct Question {
     std::shared_ptr<const Graph> body;
@@ -54,11 +44,9 @@ class FusionJudge {
   const Graph* graph_;
   FusionSets* sets_;
   const kernel::Target* target_;
+  SearchMemo* memo_;
   planner::GraphDemands demands_;
   std::unordered_map<SetId, Estimate> estimates_;
-  /// These cache results by the question's key, since networks repeat their layers.
-  std::unordered_map<std::string, Verdict> searched_;
-  std::map<std::pair<std::string, std::vector<int64_t>>, std::optional<Estimate>> inherited_;
 };
 
 }  // namespace fg::passes
