@@ -21,6 +21,9 @@ endif()
 set_target_properties(fuse_graph_core PROPERTIES OUTPUT_NAME fuse_graph_core-${PROJECT_VERSION})
 install(TARGETS fuse_graph_core EXPORT fuse-graph-config COMPONENT core)
 
+# This builds every front end, and no tests.
+add_custom_target(products)
+
 # link_front_end(TARGET): the target sees the headers of all the components, and gets their code from the core.
 function(link_front_end target)
   target_link_libraries(${target} PRIVATE fuse_graph_core fmt::fmt)
@@ -29,4 +32,5 @@ function(link_front_end target)
   target_compile_definitions(${target} PRIVATE FUSE_GRAPH_VERSION="${PROJECT_VERSION}")
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN)
+  add_dependencies(products ${target})
 endfunction()

@@ -29,7 +29,9 @@ def embed(lines: list[str], model: fuse_graph.Model, tokenizer: Tokenizer) -> ND
     """For each line, the mean of its tokens' vectors, scaled to length 1."""
     encoded = tokenizer.encode_batch(lines)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    inputs = {port.name: np.array([getattr(one, fields[port.name]) for one in encoded]) for port in model.inputs}
+    inputs = {
+        port.name: np.array([getattr(one, fields[port.name]) for one in encoded]) for port in model.inputs
+    }
     sums = (model.run(inputs)[0] * inputs["attention_mask"][..., None]).sum(axis=1)
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
 
@@ -37,10 +39,14 @@ def embed(lines: list[str], model: fuse_graph.Model, tokenizer: Tokenizer) -> ND
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a text file with one passage on each line")
-    parser.add_argument("--output", type=Path, default="vectors.npy", help="gets a row for each line that is not blank")
+    parser.add_argument(
+        "--output", type=Path, default="vectors.npy", help="gets a row for each line that is not blank"
+    )
     parser.add_argument("--model", help="an ONNX or .fb encoder, in place of MiniLM")
     parser.add_argument("--tokenizer", help="its tokenizer.json")
-    parser.add_argument("--workers", type=int, help="the processes of the local cluster; by default, one for each CPU")
+    parser.add_argument(
+        "--workers", type=int, help="the processes of the local cluster; by default, one for each CPU"
+    )
     arguments = parser.parse_args()
 
     lines = [line for line in arguments.corpus.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
@@ -54,7 +60,10 @@ def main() -> None:
 
     # Lines of a like length go together, so that batches hold little padding.
     order = np.argsort([len(line) for line in lines])
-    batches = [[lines[index] for index in order[first : first + LINES_IN_A_BATCH]] for first in range(0, len(lines), LINES_IN_A_BATCH)]
+    batches = [
+        [lines[index] for index in order[first : first + LINES_IN_A_BATCH]]
+        for first in range(0, len(lines), LINES_IN_A_BATCH)
+    ]
     # To use a cluster that is already running, give Client its address instead.
     with Client(n_workers=arguments.workers, threads_per_worker=1, dashboard_address=None) as client:
         client.wait_for_workers(1)

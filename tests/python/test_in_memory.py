@@ -28,7 +28,13 @@ def save_open_graphs(folder):
 
 @pytest.mark.parametrize(
     "make",
-    [save_fused, save_open_graphs, save_text, lambda _: EXAMPLES / "digits.onnx", lambda _: MNN_MODELS / "convolutional.mnn"],
+    [
+        save_fused,
+        save_open_graphs,
+        save_text,
+        lambda _: EXAMPLES / "digits.onnx",
+        lambda _: MNN_MODELS / "convolutional.mnn",
+    ],
     ids=["fb", "open fb", "text", "onnx", "mnn"],
 )
 def test_bytes_load_as_their_file_does_and_are_not_kept(tmp_path, make):
@@ -49,7 +55,11 @@ def test_bytes_cannot_refer_to_other_files(tmp_path, monkeypatch, make):
 
 @pytest.mark.parametrize(
     ("contents", "cause"),
-    [(b"", "empty"), (b"\x14\0\0\0ORTM" + bytes(40), "an .ort file"), (b"PK\x03\x04" + bytes(40), "zip archive")],
+    [
+        (b"", "empty"),
+        (b"\x14\0\0\0ORTM" + bytes(40), "an .ort file"),
+        (b"PK\x03\x04" + bytes(40), "zip archive"),
+    ],
 )
 def test_mistaken_bytes_are_named(contents, cause):
     with pytest.raises(fuse_graph.Error, match=cause):
@@ -74,7 +84,13 @@ def test_a_model_is_cut_or_frozen_as_it_loads(tmp_path, dims):
 
 @pytest.mark.parametrize(
     "make",
-    [save_fused, save_open_graphs, copy_mnn, lambda f: save_external(f, 2), lambda f: save_external(f, "rows")],
+    [
+        save_fused,
+        save_open_graphs,
+        copy_mnn,
+        lambda f: save_external(f, 2),
+        lambda f: save_external(f, "rows"),
+    ],
     ids=["fb", "open fb", "mnn", "onnx", "open onnx"],
 )
 @pytest.mark.parametrize("lazy", [False, True])
@@ -88,7 +104,13 @@ def test_a_pickle_needs_no_file(tmp_path, make, lazy):
 
 @pytest.mark.parametrize(
     "options",
-    [{"precision": "bf16"}, {"weights": "int4"}, {"outputs": ["p"]}, {"const": {"b": BIAS}}, {"disable_passes": ["fuse"]}],
+    [
+        {"precision": "bf16"},
+        {"weights": "int4"},
+        {"outputs": ["p"]},
+        {"const": {"b": BIAS}},
+        {"disable_passes": ["fuse"]},
+    ],
     ids=lambda options: next(iter(options)),
 )
 @pytest.mark.parametrize("dims", [None, {"rows": 2}])
@@ -112,7 +134,9 @@ def test_metadata_lasts_through_files_and_pickles(tmp_path, dims):
     onnx.helper.set_model_props(model, entries)
     onnx.save(model, tmp_path / "model.onnx")
     for source, output in (("model.onnx", "a.fb"), ("a.fb", "b.JSON"), ("b.JSON", "c.fb")):
-        fuse_graph.optimize(tmp_path / source, tmp_path / output, dims=dims if source == "model.onnx" else None)
+        fuse_graph.optimize(
+            tmp_path / source, tmp_path / output, dims=dims if source == "model.onnx" else None
+        )
     for name in ("model.onnx", "c.fb"):
         assert pickle.loads(pickle.dumps(fuse_graph.load(tmp_path / name))).metadata == entries
 
@@ -132,4 +156,6 @@ def test_the_example_embeds_a_corpus_on_a_dask_cluster(tmp_path):
     flags = [f"{flag}={tmp_path / name}" for flag, name in files.items()]
     python(EXAMPLES / "embed_corpus.py", tmp_path / "corpus.txt", "--workers=2", *flags)
     means = np.array([WEIGHTS[[words[word] for word in line]].mean(axis=0) for line in lines])
-    np.testing.assert_allclose(np.load(tmp_path / "vectors.npy"), means / np.linalg.norm(means, axis=1, keepdims=True), atol=1e-5)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "vectors.npy"), means / np.linalg.norm(means, axis=1, keepdims=True), atol=1e-5
+    )

@@ -25,7 +25,15 @@ def path(tmp_path):
 
 
 def description(session):
-    fields = ("producer_name", "graph_name", "domain", "description", "graph_description", "version", "custom_metadata_map")
+    fields = (
+        "producer_name",
+        "graph_name",
+        "domain",
+        "description",
+        "graph_description",
+        "version",
+        "custom_metadata_map",
+    )
     ports = [(port.name, port.type, port.shape) for port in (*session.get_inputs(), *session.get_outputs())]
     return ports, [getattr(session.get_modelmeta(), field) for field in fields]
 
@@ -35,7 +43,9 @@ def as_graph_file(path):
     return path.with_suffix(".fb")
 
 
-@pytest.mark.parametrize("form", [Path, str, Path.read_bytes, lambda path: path.rename(path.with_suffix("")), as_graph_file])
+@pytest.mark.parametrize(
+    "form", [Path, str, Path.read_bytes, lambda path: path.rename(path.with_suffix("")), as_graph_file]
+)
 def test_the_same_code_gives_the_same_answers(path, form):
     theirs = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     ours = fuse_graph.InferenceSession(form(path), providers=["CPUExecutionProvider"])
@@ -52,7 +62,9 @@ def test_a_model_with_no_metadata_has_the_same_defaults(tmp_path):
 
 
 def test_an_input_that_is_needed_at_compile_time_needs_no_option(tmp_path):
-    path = save(tmp_path / "m.onnx", "(float[2, 3] x, int64[1] axes) => (float[a, b] y) { y = ReduceSum(x, axes) }")
+    path = save(
+        tmp_path / "m.onnx", "(float[2, 3] x, int64[1] axes) => (float[a, b] y) { y = ReduceSum(x, axes) }"
+    )
     session = fuse_graph.InferenceSession(path)
     assert session.run(None, {"x": np.ones((2, 3), "f4"), "axes": [1]})[0].tolist() == [[3], [3]]
 
@@ -109,12 +121,16 @@ def test_what_cannot_be_honoured_is_refused(path):
 
 def test_a_missing_provider_is_a_warning(path):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
-        session = fuse_graph.InferenceSession(path, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
+        session = fuse_graph.InferenceSession(
+            path, providers=["CUDAExecutionProvider", "CPUExecutionProvider"]
+        )
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
 def test_our_provider_takes_a_precision(path):
     session = fuse_graph.InferenceSession(path, None, ["FuseGraphExecutionProvider"], [{"precision": "bf16"}])
     feed = FEED | {"x": rows(40)}
-    np.testing.assert_array_equal(session.run(["y"], feed)[0], fuse_graph.load(path, precision="bf16").run(feed)[0])
+    np.testing.assert_array_equal(
+        session.run(["y"], feed)[0], fuse_graph.load(path, precision="bf16").run(feed)[0]
+    )
     assert not np.array_equal(session.run(["y"], feed)[0], fuse_graph.load(path).run(feed)[0])

@@ -152,21 +152,22 @@ def test_sizes_from_the_data_reach_the_host():
     assert_same(model, session_of(model), {"x": rows(5)}, {"x": np.zeros((5, 64), "f4")}, {"x": rows(900)})
 
 
-REFUSED_LATE = """(float[{}, 3, 4] x) => (float[n, 3, 4] y) {{
+# The specification and ONNX Runtime give this node outputs of different sizes, so the importer refuses it.
+AMBIGUOUS = """(float[{}, 1, 4] x) => (float[n, 1, m] y) {{
   a = Abs(x)
-  y, mean, variance = BatchNormalization<training_mode = 1>(a, one, one, one, one) }}"""
+  y = MaxPool<kernel_shape = [3], strides = [2], ceil_mode = 1, auto_pad = "VALID">(a) }}"""
 
 
 def test_a_node_that_is_refused_for_an_attribute_is_left_to_the_host():
-    model = model_of(REFUSED_LATE.format(2), one=np.ones(3, "f4"))
+    model = model_of(AMBIGUOUS.format(2))
     session = session_of(model)
     assert parts_of(session) == [["Abs"]]
-    assert_same(model, session, {"x": rows(1)[0, :24].reshape(2, 3, 4)})
+    assert_same(model, session, {"x": rows(2)[:, None, :4]})
 
 
 def test_a_part_that_is_refused_only_when_it_runs_is_handed_back(capfd):
-    model = model_of(REFUSED_LATE.format("n"), one=np.ones(3, "f4"))
-    assert_same(model, session_of(model), *({"x": rows(3)[:n, :12].reshape(n, 3, 4)} for n in (2, 3)))
+    model = model_of(AMBIGUOUS.format("n"))
+    assert_same(model, session_of(model), *({"x": rows(n)[:, None, :4]} for n in (2, 3)))
     assert capfd.readouterr().err.count("hands a part") == 1
 
 
