@@ -57,6 +57,63 @@ class CApi : public test::InFolder {
   const fg_tensor n = {"n", FG_I32, 0, nullptr, &seven};
 };
 
+TEST_F(CApi, BytesLoadAsTheirFileDoes) {
+  std::string text = kTwoShapes;
+  fg_model* other = nullptr;
+  ASSERT_EQ(fg_load_bytes(text.data(), text.size(), nullptr, &other), FG_OK) << fg_last_error();
+  text.assign(text.size(), ' ');
+  fg_result* result = nullptr;
+  ASSERT_EQ(fg_run(other, std::array{x, n}.data(), 2, &result), FG_OK) << fg_last_error();
+  EXPECT_EQ(static_cast<const float*>(fg_result_output(result, 0)->data)[3], 5);
+  fg_free_result(result);
+  fg_free_model(other);
+
+  EXPECT_EQ(fg_load_bytes(text.data(), 0, nullptr, &other), FG_ERROR);
+  EXPECT_THAT(fg_last_error(), HasSubstr("empty"));
+  EXPECT_EQ(other, nullptr);
+}
+
+TEST_F(CApi, MetadataIsFoundByItsKey) {
+  constexpr std::string_view kJson = R"({"metadata": [{"key": "labels", "value": "cat dog"}], "graphs": [{
+    "values": [{"shape": [2]}], "inputs": [{"name": "x", "value": 0}], "outputs": [{"name": "y", "value": 0}]}]})";
+  fg_model* other = nullptr;
+  ASSERT_EQ(fg_load_bytes(kJson.data(), kJson.size(), nullptr, &other), FG_OK) << fg_last_error();
+  EXPECT_STREQ(fg_metadata(other, "labels"), "cat dog");
+  EXPECT_EQ(fg_metadata(other, "label"), nullptr);
+  fg_free_model(other);
+}
+
+TEST_F(CApi, ARunWritesIntoTheCallersBuffersAndNoFurther) {
+  std::array<float, 5> y = {0, 0, 0, 0, -1};
+  const std::array buffers = {fg_buffer{y.data(), sizeof(y)}, fg_buffer{}};
+  fg_result* result = nullptr;
+  ASSERT_EQ(fg_run_into(model, std::array{x, n}.data(), 2, buffers.data(), 2, &result), FG_OK)
+      << fg_last_error();
+  EXPECT_THAT(y, ElementsAre(2, 3, 4, 5, -1));
+  EXPECT_EQ(fg_result_output(result, 0)->data, y.data());
+  EXPECT_THAT(shape_of(fg_result_output(result, 0)), ElementsAre(2, 2));
+  EXPECT_EQ(*static_cast<const int32_t*>(fg_result_output(result, 1)->data), 7);
+  fg_free_result(result);
+  EXPECT_EQ(fg_run_into(model, std::array{x, n}.data(), 2, buffers.data(), 2, nullptr), FG_OK);
+}
+
+TEST_F(CApi, BuffersThatCannotHoldTheOutputsAreRefused) {
+  std::array<float, 8> room{};
+  const auto refusal_of = [&](const std::vector<fg_buffer>& buffers) -> std::string {
+    EXPECT_EQ(fg_run_into(model, std::array{x, n}.data(), 2, buffers.data(), buffers.size(), nullptr),
+              FG_ERROR);
+    return fg_last_error();
+  };
+  EXPECT_THAT(refusal_of({{room.data(), 16}}), HasSubstr("has 2 outputs, but is given 1 buffer"));
+  EXPECT_THAT(refusal_of({{room.data(), 15}, {}}),
+              HasSubstr(R"(output "y": it has 15 bytes, but f32[2,2] takes 16)"));
+  EXPECT_THAT(refusal_of({{reinterpret_cast<char*>(room.data()) + 1, 16}, {}}), HasSubstr("not aligned"));
+  EXPECT_THAT(refusal_of({{room.data(), 16}, {&room[3], 4}}), HasSubstr(R"(output "n" overlaps)"));
+  EXPECT_THAT(refusal_of({{const_cast<float*>(numbers.data()), 16}, {}}),
+              HasSubstr(R"(output "y" overlaps)"));
+  EXPECT_THAT(room, testing::Each(0));
+}
+
 TEST_F(CApi, AStreamCarriesAnOutputPastAFailedRun) {
   fg_stream* stream = nullptr;
   EXPECT_EQ(fg_open_stream(model, nullptr, 0, &stream), FG_ERROR);

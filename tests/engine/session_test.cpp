@@ -36,7 +36,7 @@ std::set<const void*> weights_of(const Executable& executable) {
 }
 
 TEST_F(Sessions, ShapesSharePackedWeights) {
-  Session session({"model.txt"}, {});
+  Session session(ModelFile{"model.txt"}, {});
   const auto one = session.executable_for(rows(1));
   const auto two = session.executable_for(rows(2));
   EXPECT_NE(one, two);
@@ -45,7 +45,7 @@ TEST_F(Sessions, ShapesSharePackedWeights) {
 }
 
 TEST_F(Sessions, TheShapeUsedLongestAgoMakesRoom) {
-  Session session({"model.txt"}, {.max_shapes = 2});
+  Session session(ModelFile{"model.txt"}, {.max_shapes = 2});
   const std::weak_ptr one = session.executable_for(rows(1));
   const std::weak_ptr two = session.executable_for(rows(2));
   EXPECT_EQ(session.executable_for(rows(1)), one.lock());
@@ -55,7 +55,7 @@ TEST_F(Sessions, TheShapeUsedLongestAgoMakesRoom) {
 }
 
 TEST_F(Sessions, ThreadsThatMeetOneNewShapeCompileItOnce) {
-  Session session({"model.txt"}, {});
+  Session session(ModelFile{"model.txt"}, {});
   const auto ask = [&] { return session.executable_for(rows(2)); };
   auto other = std::async(std::launch::async, ask);
   const auto mine = ask();

@@ -8,6 +8,8 @@
 #include <fstream>
 #include <latch>
 #include <map>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "runtime/cpu_count.h"
@@ -34,6 +36,51 @@ bool runs_each_tile_once(ThreadPool& pool, int64_t tiles) {
 void meet(ThreadPool& pool) {
   std::latch everyone(pool.threads());
   pool.for_each(pool.threads(), [&](int, int64_t, int64_t) { everyone.arrive_and_wait(); });
+}
+
+/// A host with that many threads, each of which makes calls until there are none left.
+LendThreads host_with(int threads) {
+  return [threads](int calls, const std::function<void()>& task) {
+    std::atomic<int> left = calls;
+    std::vector<std::jthread> workers;
+    while (std::ssize(workers) < threads) {
+      workers.emplace_back([&] {
+        while (left-- > 0) task();
+      });
+    }
+  };
+}
+
+TEST(LentThreads, CoverEachTileOnceHoweverManyTheHostHas) {
+  ThreadPool pool(4, Workers::Lent);
+  for (const int threads : {1, 2, 7, 1, 3}) {
+    pool.with_lent_threads(host_with(threads), [&] {
+      for (int round = 0; round < 2000; ++round)
+        ASSERT_TRUE(runs_each_tile_once(pool, round % 67)) << threads;
+    });
+  }
+}
+
+TEST(LentThreads, AllTakePart) {
+  ThreadPool pool(3, Workers::Lent);
+  std::set<std::thread::id> helpers;
+  std::mutex noting;
+  pool.with_lent_threads(host_with(3), [&] {
+    for (int loop = 0; loop < 10'000 && helpers.size() < 3; ++loop) {
+      pool.for_each(3, [&](int, int64_t, int64_t) {
+        std::this_thread::sleep_for(1ms);
+        const std::scoped_lock lock(noting);
+        helpers.insert(std::this_thread::get_id());
+      });
+    }
+  });
+  EXPECT_EQ(helpers.size(), 3);
+}
+
+TEST(LentThreads, GoBackToTheHostIfTheWorkThrows) {
+  ThreadPool pool(3, Workers::Lent);
+  EXPECT_THROW(pool.with_lent_threads(host_with(3), [] { throw std::runtime_error("stop"); }),
+               std::runtime_error);
 }
 
 TEST(ThreadPool, RunsEachTileOnceInLoopsThatFollowClosely) {

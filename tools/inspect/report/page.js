@@ -61,7 +61,7 @@ function row(tag, attributes, label, share, colour, ...figures) {
   const bar = element('i', {class: 'bar', style: `width: ${100 * share}%; background: ${colour}`});
   return element(
       tag, {...attributes, class: `row ${attributes.onclick ? 'link' : ''}`},
-      element('span', {title: label}, label), element('span', {}, bar),
+      element('span', {title: label}, element('bdi', {}, label)), element('span', {}, bar),
       figures.map(figure => element('span', {}, figure)));
 }
 
