@@ -1,7 +1,8 @@
 """Embeds each line of a text file with MiniLM, on a Dask cluster.
 
 The model is loaded once, and Dask sends it to the workers as a pickle, so they need none of its files.
-It needs dask[distributed], numpy and tokenizers. The default model also needs huggingface_hub, and downloads 90 MB.
+It needs dask[distributed], numpy and tokenizers. The default model also needs huggingface_hub, and
+downloads 90 MB.
 """
 
 import argparse

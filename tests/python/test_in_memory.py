@@ -146,7 +146,8 @@ def test_the_example_embeds_a_corpus_on_a_dask_cluster(tmp_path):
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "[PAD]"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    graph = "(int64[b, n] input_ids, int64[b, n] attention_mask) => (float[b, n, 96] y) { y = Gather(w, input_ids) }"
+    graph = """(int64[b, n] input_ids, int64[b, n] attention_mask) => (float[b, n, 96] y) {
+      y = Gather(w, input_ids) }"""
     save(tmp_path / "model.onnx", graph, w=WEIGHTS)
     draw = np.random.default_rng(0)
     lines = [draw.choice(list("abcdefgh"), draw.integers(1, 30)).tolist() for _ in range(300)]

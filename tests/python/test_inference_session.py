@@ -10,7 +10,8 @@ from test_fuse_graph import WEIGHTS, rows, save
 
 import fuse_graph
 
-GRAPH = """(float[rows, 64] x, int32[?] n, bool[2] b, double d) => (float[rows, 96] y, int32[?] m, bool[2] c, double e) {
+GRAPH = """(float[rows, 64] x, int32[?] n, bool[2] b, double d)
+  => (float[rows, 96] y, int32[?] m, bool[2] c, double e) {
   y = MatMul(x, w) m = Neg(n) c = Not(b) e = Neg(d) }"""
 FEED = {"x": rows(3), "n": [1, 2], "b": [True, False], "d": np.array(0.5)}
 
@@ -97,7 +98,7 @@ def test_the_lowest_level_of_optimization_keeps_the_models_own_arithmetic(tmp_pa
     graph = "(float[40, 64] x) => (float[40, 96] y) { p = MatMul(x, w) y = Mul(p, s) }"
     scales = rows(2).ravel()[:96]
     path = save(tmp_path / "scaled.onnx", graph, w=WEIGHTS, s=scales)
-    # Each row selects one weight, so the product is exact, and only the order of the two multiplications can differ.
+    # Each row selects one weight, so only the order of the two multiplications can change the result.
     x = np.eye(40, 64, dtype="f4") * np.float32(1.1)
     options = options_with(graph_optimization_level=fuse_graph.GraphOptimizationLevel.ORT_DISABLE_ALL)
     want = np.float32(1.1) * WEIGHTS[:40] * scales

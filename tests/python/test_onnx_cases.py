@@ -1,7 +1,7 @@
 """ONNX's own cases, as a loaded model runs them.
 
-The conformance tests give the importer the values of the inputs. A loaded model has none, so an input that decides a
-shape becomes a size from the data.
+The conformance tests give the importer the values of the inputs. A loaded model has none, so an input that
+decides a shape becomes a size from the data.
 """
 
 import os

@@ -117,8 +117,9 @@ def test_a_forest_with_labels_of_text_and_a_map_runs():
         """(float[n, 64] x) => (string[n] label, seq(map(string, float)) scores) {
           a = Abs(x)
           label, p = ai.onnx.ml.TreeEnsembleClassifier<
-            classlabels_strings = ["small", "large", "other"], nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
-            nodes_featureids = [0, 0, 0], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.7, 0.0, 0.0],
+            classlabels_strings = ["small", "large", "other"], nodes_treeids = [0, 0, 0],
+            nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+            nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.7, 0.0, 0.0],
             nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0],
             class_nodeids = [1, 2], class_ids = [0, 1], class_weights = [1.0, 1.0]>(a)
           scores = ai.onnx.ml.ZipMap<classlabels_strings = ["small", "large", "other"]>(p) }"""

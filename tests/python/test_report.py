@@ -51,7 +51,8 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def model(tmp_path):
-    graph = "(float[rows, 64] x) => (float[rows, 96] y, float[rows, 96] p) { p = MatMul(x, w) t = Transpose(p) s = CumSum(t, axis) y = Transpose(s) }"
+    graph = """(float[rows, 64] x) => (float[rows, 96] y, float[rows, 96] p) {
+      p = MatMul(x, w) t = Transpose(p) s = CumSum(t, axis) y = Transpose(s) }"""
     proto = onnx.load(save(tmp_path / "model.onnx", graph, w=WEIGHTS, axis=np.array(0)))
     for node, name in zip(proto.graph.node, [HOSTILE, "turn", "Running/Total", "back"], strict=True):
         node.name = name

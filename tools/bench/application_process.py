@@ -18,9 +18,8 @@ from bench.job_process import peak_megabytes
 
 PAGES = 30
 FILES = 500
-WORDS = (
-    "the invoice total is due on receipt of goods and each order ships from our depot within 14 days".split()
-)
+SENTENCE = "the invoice total is due on receipt of goods and each order ships from our depot within 14 days"
+WORDS = SENTENCE.split()
 
 Work = tuple[Callable[[], Callable[[Any], Any]], list[Any]]
 

@@ -1,7 +1,7 @@
 """Times RapidOCR and Magika, unmodified, on fuse-graph's InferenceSession and on ONNX Runtime.
 
-Each time is that of a new process, from starting the application to its last answer. fuse-graph loads the applications'
-own ONNX files. Its first run has an empty object cache and other inputs, and is reported apart.
+Each time is that of a new process, from starting the application to its last answer. fuse-graph loads the
+applications' own ONNX files. Its first run has an empty object cache and other inputs, and is reported apart.
 """
 
 import argparse

@@ -1,7 +1,7 @@
-"""Times MiniLM through the plugin for ONNX Runtime, beside ONNX Runtime alone and fuse-graph's own Python API.
+"""Times MiniLM through the plugin for ONNX Runtime, beside ONNX Runtime alone and our own Python API.
 
-The model is timed whole, and also cut into parts by a node after each layer that only ONNX Runtime runs. Its sizes stay
-open. The runtimes take turns, and each figure is the lowest of its turns' medians.
+The model is timed whole, and also cut into parts by a node after each layer that only ONNX Runtime runs. Its
+sizes stay open. The runtimes take turns, and each figure is the lowest of its turns' medians.
 """
 
 import argparse

@@ -46,8 +46,9 @@ constexpr double kStreamedByte = 0.24;
 constexpr double kSharedCacheBytes = 8 << 20;
 /// Scratch can count on less, since every thread has its own.
 constexpr double kSharedScratchBytes = 4 << 20;
-/// An array between kernels, such as the scores of a long attention, or the scratch of many threads, may not fit
-/// in memory at all. From these sizes on, each byte counts more cycles, so that a somewhat slower plan wins.
+/// An array between kernels, such as the scores of a long attention, or the scratch of many threads, may not
+/// fit in memory at all. From these sizes on, each byte counts more cycles, so that a somewhat slower plan
+/// wins.
 constexpr double kHugeArrayBytes = 1 << 30;
 constexpr double kHugeScratchBytes = 64 << 20;
 constexpr double kHugeByte = 4;
@@ -183,11 +184,11 @@ double passing_byte_cycles(double array_bytes, const Target& target) {
 }
 
 double scratch_cycles(const Stage& stage, double scratch_bytes, const Target& target) {
-  const double each = byte_cycles(scratch_bytes, target, kSharedScratchBytes) + kHugeByte * miss_rate(scratch_bytes, kHugeScratchBytes);
+  const double each = byte_cycles(scratch_bytes, target, kSharedScratchBytes) +
+                      kHugeByte * miss_rate(scratch_bytes, kHugeScratchBytes);
   double cycles = 0;
   for (const auto& [buffer, footprint] : footprints({&stage, 1})) {
-    if (buffer.is<ScratchOffset>())
-      cycles += footprint.bytes * each;
+    if (buffer.is<ScratchOffset>()) cycles += footprint.bytes * each;
   }
   return cycles;
 }

@@ -52,7 +52,7 @@ def node_arg(port: Port) -> NodeArg:
 
 
 def choose_providers(providers: Providers, provider_options: ProviderOptions) -> dict[str, dict[str, str]]:
-    """Gives the options of each provider. As in ONNX Runtime, one that is missing is a warning, and the CPU's is last."""
+    """Gives the options of each provider. As in ONNX Runtime, a missing one warns, and the CPU's is last."""
     given = list(providers or [OURS])
     if provider_options is not None and len(provider_options) != len(given):
         raise ValueError("providers and provider_options must have the same length")

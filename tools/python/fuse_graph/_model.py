@@ -121,8 +121,8 @@ class Stream(Runner):
 class Model(Runner):
     """What `load` gives. Any number of threads may run it at once.
 
-    `metadata` has the entries that the model's author added. A pickle holds the whole model, weights included, so it
-    opens on any machine.
+    `metadata` has the entries that the model's author added. A pickle holds the whole model, weights
+    included, so it opens on any machine.
     """
 
     def __init__(self, model: Path | Contents, given: dict[str, Any]) -> None:

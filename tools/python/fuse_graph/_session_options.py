@@ -26,7 +26,7 @@ class ExecutionOrder(IntEnum):
     MEMORY_EFFICIENT = 2
 
 
-# A low level asks for the model's own arithmetic, so it turns off the passes that rearrange sums and products.
+# A low level asks for the model's own arithmetic, so it turns off passes that rearrange sums and products.
 PASSES_LEFT_OUT = {
     GraphOptimizationLevel.ORT_DISABLE_ALL: ("winograd", "pair-products", "fold-scales", "use-reciprocals"),
     GraphOptimizationLevel.ORT_ENABLE_BASIC: ("winograd", "pair-products"),
