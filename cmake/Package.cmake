@@ -9,7 +9,7 @@ install(DIRECTORY docs/ TYPE DOC COMPONENT library)
 # A wheel holds code of these Debian packages, and so their licences.
 if(SKBUILD)
   foreach(package libcli11-dev libflatbuffers-dev libfmt-dev libminizip-dev libonnx-dev libprotobuf-dev libspdlog-dev
-                  libxsmm-dev libzstd-dev llvm-19-dev nlohmann-json3-dev)
+                  libxsmm-dev libzstd-dev llvm-19-dev nlohmann-json3-dev ocl-icd-libopencl1 opencl-clhpp-headers)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${package}
             COMPONENT python OPTIONAL)
   endforeach()

@@ -11,7 +11,9 @@ else()
   target_link_libraries(fg::llvm INTERFACE LLVM)
 endif()
 
-add_component(jit PUBLIC fg_kernel PRIVATE fg_planner fg::llvm)
+find_package(OpenCL REQUIRED)
+
+add_component(jit PUBLIC fg_kernel PRIVATE fg_planner fg::llvm OpenCL::OpenCL)
 
 # The keys of the object cache include a digest of all source that can affect the code of a kernel or a cached
 # search, so a changed compiler never reuses stale entries.

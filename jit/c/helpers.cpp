@@ -89,9 +89,20 @@ std::string integer_division(Function function, DType dtype) {
                 function == Function::Rem ? "a % b" : "a % b != 0 && (a < 0) != (b < 0) ? a % b + b : a % b");
 }
 
-std::string function_body(Function function, DType from, DType to) {
+std::string parameters_of(int count, DType first, DType others) {
+  std::string text = fmt::format("{} a", type_name(first));
+  for (int index = 1; index < count; ++index)
+    text += fmt::format(", {} {:c}", type_name(others), 'a' + index);
+  return text;
+}
+
+}  // namespace
+
+std::string function_body(Function function, DType from, DType to, std::string_view result_type) {
   const bool floats = is_float(from);
-  const auto result = [&](std::string_view expression) { return giving(to, expression); };
+  const auto result = [&](std::string_view expression) {
+    return fmt::format("return ({})({});", result_type, expression);
+  };
   const auto call = [&](std::string_view name) {
     return result(library_call(name, from, info(function).arity == 1 ? "a" : "a, b"));
   };
@@ -157,21 +168,12 @@ std::string function_body(Function function, DType from, DType to) {
   throw InternalError("unknown function");
 }
 
-std::string parameters_of(int count, DType first, DType others) {
-  std::string text = fmt::format("{} a", type_name(first));
-  for (int index = 1; index < count; ++index)
-    text += fmt::format(", {} {:c}", type_name(others), 'a' + index);
-  return text;
-}
-
-}  // namespace
-
 std::string Helpers::function(Function function, DType from, DType to) {
   std::string name = fmt::format("{}_{}", info(function).name, name_of(from));
   if (function == Function::Cast) name += fmt::format("_to_{}", name_of(to));
   return define(type_name(to), std::move(name),
                 parameters_of(info(function).arity, function == Function::Select ? DType::Bool : from, from),
-                function_body(function, from, to));
+                function_body(function, from, to, type_name(to)));
 }
 
 std::string Helpers::multiply_add(DType dtype) {

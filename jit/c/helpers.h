@@ -8,6 +8,10 @@
 
 namespace fg::jit::c {
 
+/// The statements of the helper for a function, whose operands are `a`, `b` and `c`. Arithmetic and library
+/// calls on floats give a `result_type`, which may be an OpenCL vector.
+std::string function_body(Function function, DType from, DType to, std::string_view result_type);
+
 /// The small static functions that kernels call. Each method gives the name of one, and defines it on first
 /// use, since compilers warn of those that nothing calls.
 class Helpers {
@@ -23,10 +27,11 @@ class Helpers {
 
   const std::string& definitions() const { return definitions_; }
 
- private:
+  /// Defines another function, unless one has that name already, and returns the name.
   std::string define(std::string_view result, std::string name, std::string_view parameters,
                      std::string_view body);
 
+ private:
   std::set<std::string> names_;
   std::string definitions_;
 };

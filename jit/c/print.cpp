@@ -9,6 +9,7 @@
 
 #include "jit/c/helpers.h"
 #include "jit/c/syntax.h"
+#include "jit/c/writer.h"
 #include "jit/compile.h"
 #include "kernel/hoist.h"
 #include "kernel/verify.h"
@@ -44,19 +45,6 @@ constexpr std::string_view kPrelude = R"(
 /// The sums that a GEMM keeps at once: few enough for the vector registers of any CPU.
 constexpr int64_t kGemmColumns = 32;
 
-std::string variable(ExpressionId id) { return fmt::format("v{}", index_of(id)); }
-std::string counter(Axis axis) {
-  return is_tile_axis(axis) ? fmt::format("t{}", axis.id.number + 1) : fmt::format("i{}", axis.id.number);
-}
-
-/// Prints one term of an index, such as " + 4 * i2".
-std::string term(int64_t stride, std::string_view name) {
-  if (stride == 0) return "";
-  const char sign = stride < 0 ? '-' : '+';
-  return std::abs(stride) == 1 ? fmt::format(" {} {}", sign, name)
-                               : fmt::format(" {} {} * {}", sign, std::abs(stride), name);
-}
-
 class Printer {
  public:
   void print_kernel(const kernel::Kernel& kernel, const std::string& name) {
@@ -69,7 +57,7 @@ class Printer {
       if (condition)
         open(fmt::format("if ({}*buffers[{}]) ", condition->value ? "" : "!", index_of(condition->argument)));
       for (const auto& [axes, stages, limits] : regions) {
-        const size_t outside = depth_;
+        const size_t outside = out_.depth();
         limits_ = limits;
         for (const Axis axis : axes) open_loop(axis);
         for (const kernel::Stage& stage : stages) print_stage(stage);
@@ -83,20 +71,14 @@ class Printer {
 
   std::string text() const {
     return std::string(kPrelude) + std::string(uses_sizes_ ? kSizeFunctions : "") + helpers_.definitions() +
-           text_;
+           out_.text();
   }
 
  private:
-  void line(std::string_view code) { text_.append(2 * depth_, ' ').append(code).push_back('\n'); }
-  void open(const std::string& head) {
-    line(head + "{");
-    ++depth_;
-  }
+  void line(std::string_view code) { out_.line(code); }
+  void open(const std::string& head) { out_.open(head); }
   void close_to(size_t depth) {
-    while (depth_ > depth) {
-      --depth_;
-      line("}");
-    }
+    out_.close_to(depth);
     std::erase_if(counters_, [&](const auto& entry) { return entry.second > depth; });
   }
   /// A loop of one step has no counter, as no index mentions one.
@@ -106,7 +88,7 @@ class Printer {
   }
   void open_loop(Axis axis) {
     if (axis.extent == 1) return;
-    counters_[axis.id] = depth_ + 1;
+    counters_[axis.id] = out_.depth() + 1;
     open_loop(counter(axis), axis.extent, conditions_on(axis));
   }
 
@@ -129,7 +111,7 @@ class Printer {
   }
 
   void print_stage(const kernel::Stage& stage) {
-    const size_t outside = depth_;
+    const size_t outside = out_.depth();
     open("");
     pointers_.clear();
     limits_ = limits_of(stage);
@@ -154,14 +136,10 @@ class Printer {
   /// Prints an index. A bound axis is named by the variable of its Bind in `binds`, and any other axis by its
   /// loop counter.
   std::string index_text(const Affine& index, std::span<const ExpressionId> binds = {}) const {
-    std::string text = std::to_string(index.offset());
-    for (const Affine::Term& part : index.terms()) {
-      const auto bind = std::ranges::find(binds, part.axis.id, [&](ExpressionId id) {
-        return std::get<kernel::Bind>(expressions_[index_of(id)].form).axis.id;
-      });
-      text += term(part.stride, bind != binds.end() ? variable(*bind) : counter(part.axis));
-    }
-    return text.starts_with("0 + ") ? text.substr(4) : text;
+    return c::index_text(index, [&](Axis axis) {
+      const std::optional<ExpressionId> bind = find_bind(axis, binds, expressions_);
+      return bind ? variable(*bind) : counter(axis);
+    });
   }
 
   std::string load(const kernel::Buffer& buffer, std::string_view index) {
@@ -203,7 +181,7 @@ class Printer {
     const std::string_view widen = widens ? "(double)" : "";
     line(fmt::format("{} total = {};", type_name(dtype),
                      literal(kernel::identity_of(reducer, dtype).bits, dtype)));
-    const size_t outside = depth_;
+    const size_t outside = out_.depth();
     descend(nest, nest.loops.size() + 1, nest.loops.size() + axes.size());
     line(fmt::format("total = {}(total, {}{});", combine, widen, variable(total.operands.front())));
     close_to(outside);
@@ -291,7 +269,7 @@ class Printer {
                  next_a] = gemm.shape;
     const int64_t word = kernel::word_elements(dtype);
     const DType sum = gemm.c.buffer.dtype;
-    const size_t outside = depth_;
+    const size_t outside = out_.depth();
     Indices at{index_text(gemm.a.index), index_text(Affine(first * word).add(gemm.b.index)),
                index_text(Affine(first).add(gemm.c.index))};
     open("");
@@ -303,7 +281,7 @@ class Printer {
 
     const std::string each_column = fmt::format("for (int64_t column = 0; column < {}; ++column) ", width);
     const std::string result = at.c + " + column";
-    const size_t in_row = depth_;
+    const size_t in_row = out_.depth();
     line(fmt::format("{} sums[{}];", type_name(sum), width));
     line(fmt::format("{}sums[column] = {};", each_column, resumes ? load(gemm.c.buffer, result) : "0"));
     for (size_t index = 0; index < batches.size(); ++index)
@@ -325,9 +303,7 @@ class Printer {
 
   Helpers helpers_;
   bool uses_sizes_ = false;
-  std::string text_;
-  /// The blocks that are open.
-  size_t depth_ = 0;
+  Writer out_;
   /// The index of shared memory among the buffers of the kernel being printed.
   int64_t shared_ = 0;
   /// The depth of the block of each loop that is open.

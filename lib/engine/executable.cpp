@@ -4,9 +4,11 @@
 #include <new>
 
 #include "engine/gemms.h"
+#include "engine/steps.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/log.h"
+#include "support/quote.h"
 #include "support/wording.h"
 
 namespace fg::engine {
@@ -33,6 +35,18 @@ runtime::Executor make_executor(const fg_program& table, const std::shared_ptr<r
   }
 }
 
+/// No step ever falls back to the CPU.
+void require_device_for(const Program& program, const jit::opencl::Device& device) {
+  for (size_t step = 0; step < program.steps.size(); ++step) {
+    const std::optional<size_t> kernel = program.steps[step].kernel;
+    const auto obstacle = kernel ? find_obstacle(program.kernels[*kernel], device.limits()) : std::nullopt;
+    if (!obstacle) continue;
+    const std::vector<std::string> nodes = nodes_of(program, step);
+    fail("{} cannot run {}: {}", quote(device.name()),
+         nodes.empty() ? step_label(program, step) : "the kernel of " + quoted_list(nodes), *obstacle);
+  }
+}
+
 runtime::Observer polling() { return {.poll = is_interruptible() ? poll_interrupt : nullptr}; }
 
 }  // namespace
@@ -44,11 +58,21 @@ Executable::Executable(Program program, const CompileOptions& options,
                        std::shared_ptr<runtime::ThreadPool> pool,
                        std::shared_ptr<runtime::Workspaces> workspaces, std::shared_ptr<SpareOutputs> spares)
     : program_(std::move(program)),
-      code_(jit::compile(program_.kernels, options.target, options.machine, options.threads)),
-      table_(program_, gemm_level(options), code_.functions),
+      device_(options.device),
+      code_(device_ ? std::nullopt
+                    : std::optional(
+                          jit::compile(program_.kernels, options.target, options.machine, options.threads))),
+      table_(program_, gemm_level(options),
+             code_ ? code_->functions : std::span<const runtime::KernelFunction>()),
       pool_(std::move(pool)),
-      spares_(std::move(spares)),
-      executor_(make_executor(table_.get(), pool_, std::move(workspaces))) {
+      spares_(std::move(spares)) {
+  if (device_) {
+    require_device_for(program_, *device_);
+    device_executor_.emplace(device_, table_.get(), program_.kernels, table_.constants(),
+                             options.target.groups);
+    return;
+  }
+  executor_ = make_executor(table_.get(), pool_, std::move(workspaces));
   warn_of_widening(program_.kernels, gemm_level(options));
 }
 
@@ -63,7 +87,7 @@ void Executable::run_into(std::span<const Tensor> inputs, std::vector<Tensor>& o
                           const runtime::Observer& observer, int64_t seed,
                           std::span<void* const> kept) const {
   RunArguments arguments(program_, inputs, outputs, seed, kept, from_spares());
-  execute(arguments, observer);
+  execute(arguments, inputs, outputs, observer);
 }
 
 std::vector<Tensor> Executable::run_for(const Host& host, std::span<const Tensor> inputs,
@@ -73,9 +97,9 @@ std::vector<Tensor> Executable::run_for(const Host& host, std::span<const Tensor
   std::vector<Tensor> outputs;
   RunArguments arguments(program_, inputs, outputs, seed, {}, is_direct ? host.make_output : from_spares());
   if (host.lend_threads && !is_serial_) {
-    pool_->with_lent_threads(host.lend_threads, [&] { execute(arguments, {}); });
+    pool_->with_lent_threads(host.lend_threads, [&] { execute(arguments, inputs, outputs, {}); });
   } else {
-    execute(arguments, polling());
+    execute(arguments, inputs, outputs, polling());
   }
   for (size_t index = 0; host.make_output && !is_direct && index < outputs.size(); ++index) {
     Tensor lent = host.make_output(index, outputs[index].type());
@@ -85,9 +109,12 @@ std::vector<Tensor> Executable::run_for(const Host& host, std::span<const Tensor
   return outputs;
 }
 
-void Executable::execute(RunArguments& arguments, const runtime::Observer& observer) const {
-  if (const char* fault = executor_.run(arguments.inputs(), arguments.outputs(), observer, arguments.sizes()))
-    throw Error(fault);
+void Executable::execute(RunArguments& arguments, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                         const runtime::Observer& observer) const {
+  const char* fault =
+      device_executor_ ? device_executor_->run(inputs, outputs, observer, arguments.sizes())
+                       : executor().run(arguments.inputs(), arguments.outputs(), observer, arguments.sizes());
+  if (fault != nullptr) throw Error(fault);
 }
 
 MakeOutput Executable::from_spares() const {

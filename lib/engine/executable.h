@@ -10,6 +10,7 @@
 #include "engine/run_arguments.h"
 #include "engine/spare_outputs.h"
 #include "jit/compile.h"
+#include "jit/opencl/executor.h"
 #include "program/program.h"
 #include "runtime/executor.h"
 #include "support/error.h"
@@ -51,21 +52,28 @@ class Executable {
                 const runtime::Observer& observer = {}, int64_t seed = 0,
                 std::span<void* const> kept = {}) const;
 
-  const runtime::Executor& executor() const { return executor_; }
+  /// The device that it runs on, or null.
+  const jit::opencl::Device* device() const { return device_.get(); }
+  /// For a program that runs on the CPU.
+  const runtime::Executor& executor() const { return executor_.value(); }
 
  private:
-  void execute(RunArguments& arguments, const runtime::Observer& observer) const;
+  void execute(RunArguments& arguments, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+               const runtime::Observer& observer) const;
   MakeOutput from_spares() const;
 
   Program program_;
   bool may_stop_ = may_stop(program_.graph);
   bool is_serial_ =
       std::ranges::all_of(program_.steps, [](const Step& step) { return step.is_serial || !step.kernel; });
-  jit::CompiledKernels code_;
+  std::shared_ptr<jit::opencl::Device> device_;
+  /// On a device there is no machine code, and the second executor stands in for the first.
+  std::optional<jit::CompiledKernels> code_;
   ProgramTable table_;
   std::shared_ptr<runtime::ThreadPool> pool_;
   std::shared_ptr<SpareOutputs> spares_;
-  runtime::Executor executor_;
+  std::optional<runtime::Executor> executor_;
+  std::optional<jit::opencl::Executor> device_executor_;
 };
 
 }  // namespace fg::engine

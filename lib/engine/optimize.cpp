@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <set>
 
 #include "engine/steps.h"
@@ -154,6 +155,19 @@ Work work_of(const Program& program) {
 
 }  // namespace
 
+void CompileOptions::use_device(const std::string& name) {
+  if (name == "cpu") return;
+  constexpr std::string_view kPrefix = "opencl:";
+  const std::string full = name == "opencl" ? "opencl:0" : name;
+  const char* end = full.data() + full.size();
+  int number = 0;
+  const auto parsed = std::from_chars(full.data() + std::min(kPrefix.size(), full.size()), end, number);
+  if (!full.starts_with(kPrefix) || parsed.ec != std::errc() || parsed.ptr != end)
+    fail("unknown device {}: give cpu, opencl or opencl:N", quote(name));
+  device = jit::opencl::Device::open(number);
+  target = jit::opencl::target_for(device->limits());
+}
+
 int thread_count(std::optional<int> given) {
   if (!given) return std::min(runtime::available_cpus(), kMostThreads);
   if (*given < 1 || *given > kMostThreads) fail("threads is {}; give 1 to {}", *given, kMostThreads);
@@ -169,6 +183,11 @@ std::optional<passes::Precision> find_precision(const std::optional<std::string>
 
 bool is_fused(const Graph& graph) {
   return any_plugin(graph, [](const Graph&) { return true; });
+}
+
+bool needs_passes(const Graph& graph, const CompileOptions& options) {
+  return !is_fused(graph) || !options.disabled_passes.empty() || options.observer ||
+         options.target.is_device();
 }
 
 void record(const CompileOptions& options, EmbeddedSource& source) {
@@ -205,9 +224,7 @@ Optimized optimize(Graph graph, const CompileOptions& options, bool tunes) {
 
 Program prepare(Graph graph, const CompileOptions& options, WeightPool* weights) {
   require_options_in_reach(graph, options);
-  if (!is_fused(graph) || !options.disabled_passes.empty() || options.observer) {
-    graph = run_passes(std::move(graph), options);
-  }
+  if (needs_passes(graph, options)) graph = run_passes(std::move(graph), options);
   if (weights != nullptr) weights->share(graph);
   return plan_and_log(std::move(graph), options);
 }

@@ -7,6 +7,7 @@
 
 #include "engine/weight_pool.h"
 #include "jit/host.h"
+#include "jit/opencl/device.h"
 #include "passes/pipeline.h"
 #include "program/program.h"
 #include "runtime/cpu_count.h"
@@ -27,6 +28,11 @@ struct CompileOptions {
   /// Sees the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer;
 
+  /// Where the kernels run, if not on the machine. `target` then describes it.
+  std::shared_ptr<jit::opencl::Device> device;
+
+  /// Takes "cpu", "opencl" or "opencl:N".
+  void use_device(const std::string& name);
   /// Sets the precision, if the user has given one.
   void ask_for(std::optional<passes::Precision> given) {
     precision = given.value_or(passes::Precision::F32);
@@ -44,6 +50,10 @@ std::optional<passes::Precision> find_precision(const std::optional<std::string>
 
 /// Whether the graph holds plugins, as one that has been optimized does.
 bool is_fused(const Graph& graph);
+
+/// A fused graph is used as it is, unless the options disable or observe a pass. A device needs other fusion
+/// sets and layouts of weights than the CPU that a file was made for.
+bool needs_passes(const Graph& graph, const CompileOptions& options);
 
 /// Notes in a file's source how its graphs were optimized.
 void record(const CompileOptions& options, EmbeddedSource& source);
@@ -72,8 +82,8 @@ struct Optimized {
 /// cannot be compiled is never saved. If it `tunes`, it times schedules on the threads of `options`.
 Optimized optimize(Graph graph, const CompileOptions& options, bool tunes = false);
 
-/// Plans the program for a graph. The passes run first, unless the graph is already fused and the options
-/// neither disable a pass nor observe one. The weights that they make are shared through `weights`, if given.
+/// Plans the program for a graph, after the passes if it needs them. The weights that they make are shared
+/// through `weights`, if given.
 Program prepare(Graph graph, const CompileOptions& options, WeightPool* weights = nullptr);
 
 std::string to_text(const Optimized& optimized);

@@ -18,7 +18,7 @@ std::vector<StepProfile> profile(const Executable& executable, std::span<const T
                       {.after = [&](size_t step, std::span<void* const>) { ++calls[step]; }});
 
   std::vector<double> seconds(steps.size());
-  const runtime::Observer timer = runtime::step_timer(seconds);
+  const runtime::Observer timer{.seconds = seconds};
   std::vector<std::vector<double>> samples(steps.size());
   for (int run = 0; run < runs; ++run) {
     std::ranges::fill(seconds, 0);

@@ -55,6 +55,7 @@ Session::Session(std::string name, const SessionOptions& options)
   compiling_options_.ask_for(options.precision);
   compiling_options_.threads = threads;
   compiling_options_.disabled_passes = options.disabled_passes;
+  compiling_options_.use_device(options.device);
   pool_ = std::make_shared<runtime::ThreadPool>(threads, options.workers);
 }
 
@@ -104,7 +105,7 @@ void Session::start(bool is_lazy, std::vector<SharedBytes> contents) {
   // packed.
   source_.reset();
   signature_ = signature_of(graph);
-  if (!is_fused(graph))
+  if (needs_passes(graph, compiling_options_))
     graph = transform_graphs(std::move(graph),
                              [&](Graph part) { return copy_constants_out_of(contents, std::move(part)); });
   contents.clear();
@@ -231,7 +232,7 @@ std::shared_ptr<const Executable> Session::add_variant(Graph graph, Variant vari
 
 std::shared_ptr<const Executable> Session::compile(Graph graph) {
   // The graphs of one file share their weights already.
-  const bool makes_weights = source_ && !is_fused(graph);
+  const bool makes_weights = source_ && needs_passes(graph, compiling_options_);
   auto executable = in_context(quote(path_), [&] {
     const CompileOptions options =
         source_ ? as_recorded(compiling_options_, source_->embedded(), graph) : compiling_options_;

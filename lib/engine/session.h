@@ -38,6 +38,7 @@ struct SessionOptions {
   /// Inputs to freeze. They are copied.
   NamedTensors constants;
   std::vector<std::string> disabled_passes;
+  std::string device = "cpu";
   runtime::Workers workers = runtime::Workers::Spinning;
   /// Sessions that take turns need only one working memory.
   std::shared_ptr<runtime::Workspaces> workspaces = std::make_shared<runtime::Workspaces>();

@@ -148,8 +148,10 @@ void Stream::bind(const std::shared_ptr<const Executable>& executable) {
   for (const auto& [output, input] : links_) {
     const size_t index = std::ranges::find(ports, input->name, &Port::name) - ports.begin();
     const auto result = std::ranges::find(program.padded_outputs, output, &PaddedPort::index);
-    bindings.push_back({index < ports.size() ? std::optional(index) : std::nullopt,
-                        result != program.padded_outputs.end() && result->growing_input == index});
+    // A device cannot append to the host's memory.
+    const bool grows = result != program.padded_outputs.end() && result->growing_input == index &&
+                       executable->device() == nullptr;
+    bindings.push_back({index < ports.size() ? std::optional(index) : std::nullopt, grows});
   }
   bindings_ = std::move(bindings);
   executable_ = executable;

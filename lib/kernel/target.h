@@ -9,7 +9,20 @@ namespace fg::kernel {
 
 using runtime::kCacheLine;
 
-/// The properties of a CPU that the passes and the planner take into account.
+/// The limits of an OpenCL device. There a phase is a launch, a tile is a work-group, and scratch is local
+/// memory.
+struct WorkGroups {
+  /// The work-items of one group, which is a power of two. It is 0 for a CPU's own threads.
+  int64_t items = 0;
+  /// The most elements that a work-item takes at once, as one vector.
+  int64_t width = 0;
+  int64_t local_bytes = 0;
+  int64_t compute_units = 0;
+  /// The most inputs and outputs that a kernel may have.
+  int64_t most_arguments = 0;
+};
+
+/// The properties of a CPU or a device that the passes and the planner take into account.
 struct Target {
   /// 32 for AVX2, 64 for AVX-512.
   int64_t vector_bytes = 32;
@@ -23,7 +36,11 @@ struct Target {
   bool has_bf16_dot = false;
   /// Whether the CPU has AVX-512, and vector adders beside its multiply-add units, as Zen 4 and 5 do.
   bool has_separate_adders = false;
+  WorkGroups groups;
 
+  bool is_device() const { return groups.items > 0; }
+  /// The first number of a schedule, which tells whether it was made for such a target.
+  int64_t schedule_tag() const { return is_device() ? -groups.items : vector_bytes; }
   /// Whether one instruction multiplies and adds a 32-bit word of such operands in each lane.
   bool multiplies_words(DType operands) const {
     return operands == DType::F32 || (operands == DType::I8 && has_int8_dot) ||

@@ -49,7 +49,11 @@ std::string kind_of(const Graph& body) {
   return count_of<Elementwise>(body) > 0 ? "elementwise" : "raster";
 }
 
-std::optional<Refusal> check_size(const Graph& body) {
+std::optional<Refusal> check_size(const Graph& body, const Target& target) {
+  if (target.is_device() && body.commands.size() > 1 &&
+      std::ssize(body.inputs) + std::ssize(body.outputs) > target.groups.most_arguments)
+    return Refusal{Reason::TooLarge, fmt::format("A kernel on this device takes at most {} values.",
+                                                 target.groups.most_arguments)};
   if (body.commands.size() > kMostCommands)
     return Refusal{Reason::TooLarge, fmt::format("A kernel holds at most {} commands.", kMostCommands)};
   if (std::ranges::any_of(body.values,
@@ -104,7 +108,7 @@ std::optional<Plan> build_plan(const Graph& body, Dataflow flow, int64_t choices
                        .arguments = flow.arguments,
                        .faults = flow.faults,
                        .shared_bytes = lay_out_shared(flow)},
-            .schedule = {target.vector_bytes, choices}};
+            .schedule = {target.schedule_tag(), choices}};
   std::vector<std::vector<Tile>> phases;
   for (const RootGroup& group : root_groups(flow)) {
     const Tiling tiling(flow, group.nodes, target);
@@ -158,7 +162,8 @@ Decision search_plans(const Graph& body, const Target& target, std::span<const V
   };
   Decision best =
       Refusal{Reason::NoCommonLoops, "No loop nest steps evenly through the shapes on both sides."};
-  for (const int64_t choice : {0, +kShareB, +kShareA, +kStoreBroadcasts, +kInlineProducts}) {
+  for (const int64_t choice :
+       {0, +kStoreTransposes, +kShareB, +kShareA, +kStoreBroadcasts, +kInlineProducts}) {
     const Plan* rival = std::get_if<Plan>(&best);
     std::optional<Plan> candidate =
         build_plan(body, flow, choice | (rival != nullptr ? rival->schedule[1] : 0), target, search);
@@ -203,7 +208,7 @@ std::vector<std::vector<int64_t>> rank_schedules(const Graph& body, const Target
 std::optional<Plan> follow_schedule(const Graph& body, const Target& target,
                                     std::span<const int64_t>& schedule, std::span<const View> layouts,
                                     const Needs& needs) {
-  if (schedule.size() < 2 || schedule[0] != target.vector_bytes) return std::nullopt;
+  if (schedule.size() < 2 || schedule[0] != target.schedule_tag()) return std::nullopt;
   const int64_t choices = schedule[1];
   if (choices < 0 || choices > kAllChoices) return std::nullopt;
   schedule = schedule.subspan(2);
@@ -226,7 +231,7 @@ std::optional<Plan> follow_schedule(const Graph& body, const Target& target,
 
 Decision plan(const Graph& body, const Target& target, std::span<const View> layouts, const Needs& needs) {
   poll_interrupt();
-  if (auto refusal = check_size(body)) return *std::move(refusal);
+  if (auto refusal = check_size(body, target)) return *std::move(refusal);
   if (has_ordered_command(body)) return plan_ordered(body, target, layouts, needs.is_in_place);
   const std::optional<Branches> branches = unswitch(body);
   if (!branches) return search_plans(body, target, layouts, needs);
@@ -240,7 +245,7 @@ Decision plan(const Graph& body, const Target& target, std::span<const View> lay
 
 std::vector<std::vector<int64_t>> promising_schedules(const Graph& body, const Target& target, size_t most,
                                                       const Needs& needs) {
-  if (check_size(body) || has_ordered_command(body)) return {};
+  if (check_size(body, target) || has_ordered_command(body)) return {};
   const std::optional<Branches> branches = unswitch(body);
   if (!branches) return rank_schedules(body, target, most, needs);
   const Decision if_false = search_plans(branches->if_false, target, {}, needs);
@@ -255,7 +260,7 @@ std::vector<std::vector<int64_t>> promising_schedules(const Graph& body, const T
 std::optional<Plan> plan_as_scheduled(const Graph& body, const Target& target,
                                       std::span<const int64_t> schedule, std::span<const View> layouts,
                                       const Needs& needs) {
-  if (check_size(body) || has_ordered_command(body)) return std::nullopt;
+  if (check_size(body, target) || has_ordered_command(body)) return std::nullopt;
   const std::optional<Branches> branches = unswitch(body);
   std::optional<Plan> result =
       follow_schedule(branches ? branches->if_true : body, target, schedule, layouts, needs);

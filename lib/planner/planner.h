@@ -17,7 +17,7 @@ constexpr size_t kMostCommands = 256;
 
 struct Plan {
   Kernel kernel;
-  /// The vector width in bytes, the placement choices, and the tile sizes. A kernel with two branches has
+  /// The tag of the target, the placement choices, and the tile sizes. A kernel with two branches has
   /// these for each in turn.
   std::vector<int64_t> schedule;
   /// The estimate of the kernel's core time.

@@ -13,6 +13,8 @@
 namespace fg::runtime {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int64_t kPageBytes = 4 << 10;
 
 /// All threads must finish their tiles before each poll, which costs time. So each thread gets several tiles,
@@ -58,16 +60,6 @@ void copy_on_threads(const fg_runner* runner, const fg_padded_port* port, const 
 }
 
 }  // namespace
-
-Observer step_timer(std::span<double> seconds) {
-  using Clock = std::chrono::steady_clock;
-  const auto start = std::make_shared<Clock::time_point>();
-  return {.before = [=](size_t, std::span<void* const>) { *start = Clock::now(); },
-          .after =
-              [=](size_t step, std::span<void* const>) {
-                seconds[step] += std::chrono::duration<double>(Clock::now() - *start).count();
-              }};
-}
 
 Executor::Executor(const fg_program& program, std::shared_ptr<ThreadPool> pool,
                    std::shared_ptr<Workspaces> workspaces)
@@ -125,7 +117,10 @@ const char* Executor::run(std::span<const void* const> inputs, std::span<void* c
     const auto& [executor, pool, scratch, watcher] = *static_cast<const Run*>(runner->context);
     const size_t index = step - runner->program->steps;
     if (watcher->before) watcher->before(index, {buffers, step->buffer_count});
+    const Clock::time_point start = watcher->seconds.empty() ? Clock::time_point() : Clock::now();
     const int32_t fault = executor->run_kernel(*step, buffers, scratch, *watcher);
+    if (!watcher->seconds.empty())
+      watcher->seconds[index] += std::chrono::duration<double>(Clock::now() - start).count();
     if (watcher->after && fault == 0) watcher->after(index, {buffers, step->buffer_count});
     return fault == 0 ? nullptr : step->faults[fault - 1];
   };

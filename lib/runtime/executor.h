@@ -22,10 +22,9 @@ struct Observer {
   Callback after;
   /// Called before each phase, and now and then during a long one. It may throw to stop the run.
   std::function<void()> poll;
+  /// If it is not empty, the time of each call of a kernel is added to its step's entry.
+  std::span<double> seconds;
 };
-
-/// Adds the time of each call of a kernel to its step's entry in `seconds`.
-Observer step_timer(std::span<double> seconds);
 
 /// Any number of threads may run one executor at once.
 class Executor {

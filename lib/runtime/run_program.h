@@ -20,7 +20,24 @@ struct fg_runner {
   void (*copy_corner)(const struct fg_runner* runner, const struct fg_padded_port* port,
                       const int64_t* corner, const void* from, const int64_t* from_shape, void* to,
                       const int64_t* to_shape);
+  /// Null, or does what memcpy does where buffers are not the host's memory. Nothing else here reads or
+  /// writes them.
+  void (*copy)(const struct fg_runner* runner, void* to, const void* from, size_t bytes);
 };
+
+static inline void fg_copy(const struct fg_runner* runner, void* to, const void* from, size_t bytes) {
+  if (runner->copy != NULL) {
+    runner->copy(runner, to, from, bytes);
+  } else {
+    memcpy(to, from, bytes);
+  }
+}
+
+static inline int fg_is_true(const struct fg_runner* runner, const void* buffer) {
+  unsigned char flag = 0;
+  fg_copy(runner, &flag, buffer, 1);
+  return flag != 0 ? 1 : 0;
+}
 
 static inline void fg_copy_port(const struct fg_runner* runner, const struct fg_padded_port* port,
                                 const int64_t* corner, const void* from, const int64_t* from_shape, void* to,
@@ -77,14 +94,14 @@ static inline const char* fg_run_loop(const struct fg_runner* runner, const stru
   const struct fg_frame frame = {(const void* const*)buffers, results, spares[-1]};
 
   int64_t count = 0;
-  memcpy(&count, buffers[0], sizeof count);
+  fg_copy(runner, &count, buffers[0], sizeof count);
   if (count > loop->most_steps) count = loop->most_steps;
   buffers[0] = results[-1];
   // A body whose results are all empty has no steps, and so could not be interrupted.
   for (int64_t index = body->first_step == body->end_step && count > 0 ? count - 1 : 0, first = index;;
        ++index) {
-    memcpy(buffers[0], &index, sizeof index);
-    if (index >= count || (loop->has_condition && *(const unsigned char*)carried[0] == 0)) break;
+    fg_copy(runner, buffers[0], &index, sizeof index);
+    if (index >= count || (loop->has_condition && fg_is_true(runner, carried[0]) == 0)) break;
     const char* error = index == first ? fg_check_sizes(runner, body) : NULL;
     if (error == NULL) error = fg_run_block(runner, &frame, body, buffers + step->buffer_count);
     if (error != NULL) return error;
@@ -101,7 +118,7 @@ static inline const char* fg_run_loop(const struct fg_runner* runner, const stru
   for (size_t result = 0; result < loop->carried; ++result) {
     void* output = fg_buffer_address(runner, outer, step->buffers + loop->input_count + 1 + result);
     if (output != carried[result] && loop->result_bytes[result] > 0)
-      memcpy(output, carried[result], (size_t)loop->result_bytes[result]);
+      fg_copy(runner, output, carried[result], (size_t)loop->result_bytes[result]);
   }
   return NULL;
 }
@@ -111,11 +128,11 @@ static inline const char* fg_run_control(const struct fg_runner* runner, const s
   const struct fg_control* control = step->control;
   if (control->action == FG_ACTION_LOOP) return fg_run_loop(runner, outer, step, buffers);
   if (control->action == FG_ACTION_MEASURE) {
-    memcpy(runner->sizes->symbols + control->symbol, buffers[0], sizeof(int64_t));
-    memcpy(buffers[1], buffers[0], sizeof(int64_t));
+    fg_copy(runner, runner->sizes->symbols + control->symbol, buffers[0], sizeof(int64_t));
+    fg_copy(runner, buffers[1], buffers[0], sizeof(int64_t));
     return fg_check_sizes(runner, control->blocks);
   }
-  const struct fg_block* branch = control->blocks + (*(const unsigned char*)buffers[0] != 0 ? 0 : 1);
+  const struct fg_block* branch = control->blocks + (fg_is_true(runner, buffers[0]) != 0 ? 0 : 1);
   void** outputs = buffers + control->input_count;
   const struct fg_frame frame = {(const void* const*)buffers + branch->first_input, outputs,
                                  outputs[control->output_count]};

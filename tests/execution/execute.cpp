@@ -1,5 +1,9 @@
 #include "execute.h"
 
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+
 #include "graph/text.h"
 #include "reference/reference.h"
 #include "test_helpers/tensors.h"
@@ -13,6 +17,24 @@ engine::CompileOptions options_for(int64_t vector_bytes) {
                      .has_int8_dot = is_wide,
                      .has_bf16_dot = is_wide,
                      .has_separate_adders = is_wide}};
+}
+
+engine::CompileOptions device_options(bool as_gpu) {
+  engine::CompileOptions options;
+  options.use_device("opencl");
+  if (as_gpu) options.target = jit::opencl::target_for(jit::opencl::kTypicalGpu);
+  return options;
+}
+
+std::vector<uint64_t> seeds_of_shard(uint64_t shard, uint64_t shards, uint64_t usual_count) {
+  uint64_t first = 0;
+  uint64_t count = usual_count;
+  if (const char* given = std::getenv("FUSE_GRAPH_SEEDS")) {
+    EXPECT_EQ(std::sscanf(given, "%lu:%lu", &first, &count), 2);
+  }
+  std::vector<uint64_t> seeds(count * (shard + 1) / shards - count * shard / shards);
+  std::iota(seeds.begin(), seeds.end(), first + count * shard / shards);
+  return seeds;
 }
 
 Program program_of(std::string_view text, int64_t vector_bytes) {

@@ -2,8 +2,6 @@
 #include "test_helpers/random_graph.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
 #include "engine/run_arguments.h"
 #include "execute.h"
@@ -63,6 +61,7 @@ testing::AssertionResult holds_for(const RandomGraph& sample, const engine::Comp
                                           ? agree(got, reference::run(sample.graph, sample.inputs))
                                           : kernels_are_right(executable, sample.inputs);
   if (!is_right) return is_right;
+  if (options.device) return identical(executable.run(sample.inputs), got);
   for (const Guard guard : {Guard::Before, Guard::After}) {
     if (testing::AssertionResult result = identical(guarded_run(executable, sample.inputs, guard), got);
         !result)
@@ -77,27 +76,36 @@ testing::AssertionResult holds_for(const RandomGraph& sample, const engine::Comp
   return testing::AssertionFailure() << error.what();
 }
 
+void check_seed(uint64_t seed, const engine::CompileOptions& options) {
+  RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
+  if (seed % 19 < 3) sample.graph = nested_in_control(sample.graph, seed);
+  if (holds_for(sample, options)) return;
+  const RandomGraph least =
+      shrink(sample, [&](const RandomGraph& part) { return !holds_for(part, options); });
+  ADD_FAILURE() << "seed " << seed << ", target " << options.target.schedule_tag() << ": "
+                << holds_for(least, options).message() << "\n"
+                << to_text(least.graph, Constants::Elided);
+}
+
 class RandomGraphs : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(RandomGraphs, AgreeWithTheReferenceOnAnyNumberOfThreads) {
-  uint64_t first = 0;
-  uint64_t count = 400;
-  if (const char* seeds = std::getenv("FUSE_GRAPH_SEEDS")) {
-    ASSERT_EQ(std::sscanf(seeds, "%lu:%lu", &first, &count), 2);
+  for (const uint64_t seed : seeds_of_shard(GetParam(), kShards, 400)) {
+    for (const int64_t vector_bytes : {32, 64}) check_seed(seed, options_of(seed, vector_bytes));
   }
-  for (uint64_t seed = first + count * GetParam() / kShards;
-       seed < first + count * (GetParam() + 1) / kShards; ++seed) {
-    RandomGraph sample = random_graph(seed, {.special_values = has_special_values(seed)});
-    if (seed % 19 < 3) sample.graph = nested_in_control(sample.graph, seed);
-    for (const int64_t vector_bytes : {32, 64}) {
-      const engine::CompileOptions options = options_of(seed, vector_bytes);
-      if (holds_for(sample, options)) continue;
-      const RandomGraph least =
-          shrink(sample, [&](const RandomGraph& part) { return !holds_for(part, options); });
-      ADD_FAILURE() << "seed " << seed << ", vectors of " << vector_bytes
-                    << " bytes: " << holds_for(least, options).message() << "\n"
-                    << to_text(least.graph, Constants::Elided);
-    }
+}
+
+class OpenClGraphs : public RandomGraphs {};
+
+TEST_P(OpenClGraphs, AgreeWithTheReference) {
+  for (const uint64_t seed : seeds_of_shard(GetParam(), kShards, 40)) {
+    engine::CompileOptions options = device_options(seed % 2 == 0);
+    const engine::CompileOptions for_cpu = options_of(seed, 32);
+    options.disabled_passes = for_cpu.disabled_passes;
+    options.precision = for_cpu.precision;
+    // Little local memory makes small graphs meet many tiles, and scratch that spills.
+    if (seed % 3 == 0) options.target.groups.local_bytes = 512;
+    check_seed(seed, options);
   }
 }
 
@@ -114,6 +122,7 @@ TEST(Shrinking, KeepsOnlyWhatTheFailureNeeds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Shard, RandomGraphs, testing::Range(uint64_t{0}, kShards));
+INSTANTIATE_TEST_SUITE_P(Shard, OpenClGraphs, testing::Range(uint64_t{0}, kShards));
 
 }  // namespace
 }  // namespace fg::test

@@ -1,6 +1,5 @@
 // FUSE_GRAPH_SEEDS=FIRST:COUNT runs other seeds than the quick slice.
-#include <cstdio>
-#include <cstdlib>
+#include <algorithm>
 
 #include "execute.h"
 #include "graph/open_sizes.h"
@@ -33,9 +32,18 @@ engine::CompileOptions options_of(uint64_t seed) {
   return options;
 }
 
+/// A device keeps its memory from run to run, so a run on NaN at the capacities fills the padding with it.
+std::vector<Tensor> run_after_nan(const engine::Executable& executable, std::span<const Tensor> inputs) {
+  const Graph& graph = executable.program().graph;
+  Tensor nan(graph.type(graph.inputs.front().value));
+  std::ranges::fill(nan.writable(), std::byte{0xff});
+  if (match_shapes(graph, {&nan.type().shape, 1})) executable.run({&nan, 1});
+  return executable.run(inputs);
+}
+
 /// Compiles the model once, and compares it at several sizes with the reference of a graph made for each.
 /// Returns how many of those sizes the graph took.
-int check_seed(uint64_t seed) {
+int check_seed(uint64_t seed, const engine::CompileOptions& options) {
   const OpenSizes capacities = capacities_of(seed);
   const auto draw_sizes = [&](uint64_t turn) {
     OpenSizes sizes = capacities;
@@ -47,7 +55,6 @@ int check_seed(uint64_t seed) {
   for (size_t axis = 0; axis < example.size(); ++axis)
     example[axis] = std::max(example[axis], std::min<int64_t>(capacities[axis], 3));
   const Graph graph = random_open_model(seed, example, capacities).graph;
-  const engine::CompileOptions options = options_of(seed);
   const engine::Executable executable(engine::prepare(graph, options), options, 2);
 
   int taken = 0;
@@ -60,31 +67,37 @@ int check_seed(uint64_t seed) {
     SCOPED_TRACE("the input is " + to_string(inputs.front().type()));
     // This run starts with NaN in all memory.
     const std::vector<Tensor> got =
-        guarded_run(executable, inputs, taken % 2 == 0 ? Guard::Before : Guard::After);
+        options.device ? run_after_nan(executable, inputs)
+                       : guarded_run(executable, inputs, taken % 2 == 0 ? Guard::Before : Guard::After);
     EXPECT_TRUE(agree(got, reference::run(fixed, inputs), reference::kNetworkTolerance));
     EXPECT_TRUE(identical(executable.run(inputs), got));
   }
   return taken;
 }
 
+void check_seeds(const std::vector<uint64_t>& seeds, engine::CompileOptions (*options_for_seed)(uint64_t)) {
+  uint64_t runs = 0;
+  for (const uint64_t seed : seeds) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    EXPECT_NO_THROW(runs += check_seed(seed, options_for_seed(seed)));
+  }
+  EXPECT_GE(runs, 3 * seeds.size()) << "most graphs should take most sizes";
+}
+
 class RandomOpenGraphs : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(RandomOpenGraphs, AgreeAtEachSizeWithAGraphMadeForIt) {
-  uint64_t first = 0;
-  uint64_t count = 200;
-  if (const char* seeds = std::getenv("FUSE_GRAPH_SEEDS")) {
-    ASSERT_EQ(std::sscanf(seeds, "%lu:%lu", &first, &count), 2);
-  }
-  uint64_t graphs = 0;
-  uint64_t runs = 0;
-  for (uint64_t seed = first + count * GetParam() / kShards;
-       seed < first + count * (GetParam() + 1) / kShards; ++seed, ++graphs) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    EXPECT_NO_THROW(runs += check_seed(seed));
-  }
-  EXPECT_GE(runs, 3 * graphs) << "most graphs should take most sizes";
+  check_seeds(seeds_of_shard(GetParam(), kShards, 200), options_of);
 }
 
+class OpenClOpenGraphs : public RandomOpenGraphs {};
+
+TEST_P(OpenClOpenGraphs, AgreeAtEachSizeWithAGraphMadeForIt) {
+  check_seeds(seeds_of_shard(GetParam(), kShards, 16),
+              [](uint64_t seed) { return device_options(seed % 2 == 0); });
+}
+
+INSTANTIATE_TEST_SUITE_P(Shard, OpenClOpenGraphs, testing::Range(uint64_t{0}, kShards));
 INSTANTIATE_TEST_SUITE_P(Shard, RandomOpenGraphs, testing::Range(uint64_t{0}, kShards));
 
 }  // namespace

@@ -118,7 +118,7 @@ TEST_F(ExecutorTest, AFaultGivesItsMessageAndDoesNotOutliveTheRun) {
 TEST_F(ExecutorTest, TimesEachStep) {
   std::array<double, 2> seconds{};
   Row output;
-  ASSERT_FALSE(run({}, output, step_timer(seconds)));
+  ASSERT_FALSE(run({}, output, {.seconds = seconds}));
   EXPECT_GT(seconds[0], 0);
   EXPECT_GT(seconds[1], 0);
 }

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import accuracy, catalog, chart, cpu, program, report
+from bench import accuracy, catalog, chart, cpu, device, program, report
 from bench.catalog import Model
 from bench.field import field_for
 from bench.outputs import RunError
@@ -102,17 +102,29 @@ def parse_arguments() -> argparse.Namespace:
         default="f32",
         help="bf16 is timed beside OpenVINO's bf16 (default: f32)",
     )
+    parser.add_argument(
+        "--device",
+        metavar="opencl[:N]",
+        help="time the chains, or the named models, on that device beside their unfused graphs",
+    )
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], help="default: 1 2")
     parser.add_argument("--rounds", type=positive, default=10, help="turns for each runtime (default: 10)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures to FILE")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first group's ratios as SVG")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.device and (arguments.json or arguments.chart):
+        parser.error("--json and --chart are for the comparison with other runtimes, and not for --device")
+    return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
-    models = catalog.select(arguments.names or DEFAULT_NAMES[arguments.precision], arguments.precision)
+    usual = ["chains"] if arguments.device else DEFAULT_NAMES[arguments.precision]
+    models = catalog.select(arguments.names or usual, arguments.precision)
     catalog.export_missing(models)
+    if arguments.device:
+        print(device.markdown(models, arguments.device, arguments.precision, arguments.rounds))
+        return 0
     machine, versions = describe_cpu(), runtime_versions()
     results = [measure(model, arguments.threads, arguments.rounds, arguments.precision) for model in models]
     print(report.markdown(results, arguments.threads, machine, versions, arguments.precision))

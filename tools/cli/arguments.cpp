@@ -177,7 +177,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
   CLI::App* dump = add("dump", dump_command, "Print the fusion sets, or their code");
   dump->add_option("--format", arguments.format, "By default, text")
-      ->check(CLI::IsMember({"text", "json", "dot", "kernel", "llvm", "asm"}));
+      ->check(CLI::IsMember({"text", "json", "dot", "kernel", "llvm", "asm", "opencl"}));
 
   CLI::App* explain = add("explain", explain_command, "Say why values still go through memory");
   explain->add_option("NODE", arguments.nodes, "One source node to keep to, or two to ask why they are apart")
@@ -213,6 +213,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   }
   bench->add_flag("--profile", arguments.profile, "Also time each kernel");
   bench->add_flag("--json", arguments.json, "Print JSON");
+
+  for (CLI::App* runner : {run, check, bench, report, dump, explain}) {
+    runner->add_option("--device", arguments.device, "Where the kernels run; by default, the CPU")
+        ->type_name("cpu|opencl[:N]")
+        ->excludes("--cpu");
+  }
+  run->get_option("--reference")->excludes("--device");
 
   add("export", export_command, "Write a shared library or C source to deploy, with NAME.h beside it")
       ->add_option("-o,--output", arguments.output, "The file to write")

@@ -26,6 +26,7 @@ struct Arguments {
   engine::LoadOptions load{.open_file = map_file};
 
   std::string cpu = "native";
+  std::string device = "cpu";
   std::optional<std::string> precision;
   std::optional<std::string> weights;
   std::vector<std::string> disabled_passes;

@@ -19,6 +19,7 @@
 #include "inspect/json.h"
 #include "inspect/report/report.h"
 #include "inspect/result_folder.h"
+#include "jit/opencl/print.h"
 #include "jit/temporary_folder.h"
 #include "reference/reference.h"
 #include "support/quote.h"
@@ -33,6 +34,7 @@ engine::CompileOptions compile_options(const Arguments& arguments) {
                                  .disabled_passes = arguments.disabled_passes,
                                  .threads = arguments.threads};
   options.ask_for(engine::find_precision(arguments.precision));
+  options.use_device(arguments.device);
   if (arguments.print_after.empty()) return options;
   options.observer = [&](std::string_view pass, const Graph& graph) {
     if (std::ranges::count(arguments.print_after, pass) == 0) return;
@@ -65,8 +67,9 @@ void save_reproducer(const inspect::Reproducer& reproducer, const Arguments& arg
   const std::string folder =
       arguments.output_dir.empty() ? jit::make_temporary_folder() : arguments.output_dir;
   inspect::make_folder(folder);
-  print_result(fmt::format("to reproduce: fuse-graph check {} --cpu {}\n",
-                           fmt::join(inspect::write_reproducer(reproducer, folder), " "), arguments.cpu));
+  print_result(fmt::format(
+      "to reproduce: fuse-graph check {} {}\n", fmt::join(inspect::write_reproducer(reproducer, folder), " "),
+      arguments.device == "cpu" ? "--cpu " + arguments.cpu : "--device " + arguments.device));
 }
 
 /// Returns the list of the files that it wrote.
@@ -124,7 +127,11 @@ ExitStatus import_command(const Arguments& arguments) {
 }
 
 ExitStatus dump_command(const Arguments& arguments) {
-  const engine::CompileOptions options = compile_options(arguments);
+  engine::CompileOptions options = compile_options(arguments);
+  if (options.device && (arguments.format == "llvm" || arguments.format == "asm"))
+    fail("--format {} is the CPU's code; give --format opencl for a device's", arguments.format);
+  if (!options.device && arguments.format == "opencl")
+    options.target = jit::opencl::target_for(jit::opencl::kTypicalGpu);
   const Program program = engine::load_program(arguments.path, load_options(arguments), options);
   const auto render = [&](jit::Form form) {
     return jit::render(program.kernels, options.target, options.machine, form);
@@ -132,9 +139,11 @@ ExitStatus dump_command(const Arguments& arguments) {
   print_result(arguments.format == "json"     ? inspect::to_json(program)
                : arguments.format == "dot"    ? inspect::to_dot(program)
                : arguments.format == "kernel" ? inspect::kernels_to_text(program)
-               : arguments.format == "llvm"   ? render(jit::Form::Llvm)
-               : arguments.format == "asm"    ? render(jit::Form::Assembly)
-                                              : inspect::to_text(program));
+               : arguments.format == "opencl"
+                   ? jit::opencl::print_kernels(program.kernels, options.target.groups)
+               : arguments.format == "llvm" ? render(jit::Form::Llvm)
+               : arguments.format == "asm"  ? render(jit::Form::Assembly)
+                                            : inspect::to_text(program));
   return ExitStatus::Success;
 }
 

@@ -53,7 +53,7 @@ static const char* execute(const $name_model* model, const void* const* inputs, 
   fenv_t callers;
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
-  const struct fg_runner runner = {&program, sizes, call_kernel, workspace + program.arena_bytes, fg_copy_port};
+  const struct fg_runner runner = {&program, sizes, call_kernel, workspace + program.arena_bytes, fg_copy_port, NULL};
   const struct fg_frame frame = {inputs, outputs, workspace};
   void* buffers[$most_buffers];
   const char* error = fg_run_program(&runner, &frame, buffers);

@@ -112,11 +112,15 @@ BenchReport bench(const engine::Executable& executable, std::span<const Tensor> 
   BenchReport report{.median_ms = engine::median(times),
                      .min_ms = std::ranges::min(times),
                      .threads = executable.threads(),
-                     .runs = runs};
+                     .runs = runs,
+                     .device = executable.device() != nullptr ? executable.device()->name() : ""};
   if (!options.profile) return report;
   report.profile = engine::profile(executable, inputs, runs);
   report.has_rates = has_rates(executable.program().graph, inputs);
-  report.peaks = measure_peaks(report.threads, jit::target_for(jit::find_machine()).vector_bytes);
+  const jit::opencl::Device* device = executable.device();
+  report.peaks = device != nullptr
+                     ? Peaks{device->measure_gflop_per_second(), device->measure_gb_per_second()}
+                     : measure_peaks(report.threads, jit::target_for(jit::find_machine()).vector_bytes);
   return report;
 }
 
@@ -129,7 +133,8 @@ std::string to_text(const BenchReport& report, const Program& program) {
   return (report.profile ? profile_table(*report.profile, report, program) : "") +
          fmt::format("median {:.4g} ms, fastest {:.4g} ms, over {} of {} on {}; loaded in {:.0f} ms\n",
                      report.median_ms, report.min_ms, counted(report.runs, "run"),
-                     counted(program.steps.size(), "kernel"), counted(report.threads, "thread"),
+                     counted(program.steps.size(), "kernel"),
+                     report.device.empty() ? counted(report.threads, "thread") : quote(report.device),
                      report.load_ms);
 }
 

@@ -25,6 +25,8 @@ struct BenchReport {
   double load_ms = 0;
   int threads = 0;
   int runs = 0;
+  /// The name of the OpenCL device, or empty.
+  std::string device;
   /// The profile of each step, if one was asked for. It is measured in separate runs, so that reading the
   /// clock does not slow the figures above.
   std::optional<std::vector<engine::StepProfile>> profile;

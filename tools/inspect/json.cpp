@@ -103,6 +103,7 @@ std::string to_json(const BenchReport& report, const Program& program) {
                {"load_ms", report.load_ms},
                {"threads", report.threads},
                {"runs", report.runs}};
+  if (!report.device.empty()) json["device"] = report.device;
   if (!report.profile) return print(json);
   json["peak_gflop_per_s"] = report.peaks.gflop_per_second;
   json["peak_gb_per_s"] = report.peaks.gb_per_second;

@@ -19,7 +19,7 @@ engine::LoadOptions Options::loading(const std::string& path) const {
                               .data_sizes = get<std::optional<DataSizes>>("data_sizes"),
                               .outputs = get<Names>("outputs"),
                               .weights = weights(path),
-                              .threads = compiling().threads};
+                              .threads = engine::thread_count(get<std::optional<int>>("threads"))};
   for (const auto& [name, ends] : get<engine::SizeLists>("ranges")) {
     if (ends.size() != 2) fail("the range of {} must be a lowest and a highest size", quote(name));
     options.ranges[name] = {ends.front(), ends.back()};
@@ -29,15 +29,21 @@ engine::LoadOptions Options::loading(const std::string& path) const {
 
 engine::CompileOptions Options::compiling() const {
   engine::CompileOptions options{.machine = jit::find_machine(get<std::string>("cpu", "native")),
-                                 .disabled_passes = get<Names>("disable_passes"),
+                                 .disabled_passes = disabled_passes(),
                                  .threads = engine::thread_count(get<std::optional<int>>("threads"))};
   options.ask_for(engine::find_precision(get<Name>("precision")));
+  options.use_device(get<std::string>("device", "cpu"));
+  return options;
+}
+
+std::vector<std::string> Options::disabled_passes() const {
+  Names disabled = get<Names>("disable_passes");
   const std::vector<std::string_view> known = passes::pass_names();
-  for (const std::string& pass : options.disabled_passes) {
+  for (const std::string& pass : disabled) {
     if (std::ranges::count(known, pass) == 0)
       fail("no pass is named {}; the passes are {}", quote(pass), fmt::join(known, ", "));
   }
-  return options;
+  return disabled;
 }
 
 engine::SessionOptions Options::for_session(const std::string& path) const {
@@ -51,7 +57,8 @@ engine::SessionOptions Options::for_session(const std::string& path) const {
           .weights = weights(path),
           .outputs = get<Names>("outputs"),
           .constants = borrow(constants_),
-          .disabled_passes = compiling().disabled_passes,
+          .disabled_passes = disabled_passes(),
+          .device = get<std::string>("device", "cpu"),
           .workers = get<bool>("spin", true) ? runtime::Workers::Spinning : runtime::Workers::Sleeping};
 }
 

@@ -25,6 +25,7 @@ class Options {
   engine::SessionOptions for_session(const std::string& path) const;
 
  private:
+  std::vector<std::string> disabled_passes() const;
   std::optional<WeightFormat> weights(const std::string& path) const;
 
   PyObject* dict_;

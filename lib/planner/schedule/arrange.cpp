@@ -9,6 +9,7 @@
 #include "planner/schedule/cost.h"
 #include "planner/schedule/loop_order.h"
 #include "planner/schedule/register_block.h"
+#include "planner/schedule/work_groups.h"
 #include "runtime/paired/pairing.h"
 
 namespace fg::planner {
@@ -193,6 +194,7 @@ void arrange_nest(Nest& nest, const Target& target) {
                     [&](Axis axis) { return std::abs(stored.stride(axis.id)); });
   if (nest.reduction) coalesce(nest.reduction->axes, indices);
   simplify(nest.limits);
+  if (target.is_device()) return arrange_for_work_group(nest, target);
   choose_lanes(nest, target);
   if (is_product(nest) && lane_axis(nest) && choose_register_block(nest, target)) return;
   choose_unrolling(nest, target);

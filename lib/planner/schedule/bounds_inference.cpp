@@ -139,7 +139,7 @@ class TileBuilder {
     for (auto& [node, rectangle] : rectangles_) {
       const Shape shape = rectangle.shape();
       const DType dtype = flow_[node].type.dtype;
-      rectangle.strides = scratch_strides(shape, dtype);
+      rectangle.strides = target_.is_device() ? local_strides(shape) : scratch_strides(shape, dtype);
       rectangle.lifetime = {(shape.empty() ? 1 : shape[0] * rectangle.strides[0]) * size_of(dtype),
                             stages.size(), 0};
     }

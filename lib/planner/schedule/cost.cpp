@@ -9,6 +9,7 @@
 #include "planner/schedule/footprint.h"
 #include "planner/schedule/live_work.h"
 #include "planner/schedule/register_block.h"
+#include "planner/schedule/work_groups.h"
 #include "runtime/paired/pairing.h"
 
 namespace fg::planner {
@@ -341,6 +342,7 @@ double gemm_stage_cycles(const Gemm& gemm, const Target& target) {
 
 double phase_cycles(std::span<const TileClass> classes, std::span<const int64_t> symbols,
                     const Target& target) {
+  if (target.is_device()) return launch_cycles(classes, symbols, target);
   double work = memory_cycles(classes, symbols, target);
   double tiles = 0;
   for (const auto& [tile, all_tiles] : classes) {
@@ -364,6 +366,7 @@ double phase_cycles(std::span<const TileClass> classes, std::span<const int64_t>
 }
 
 double boundary_cycles(int64_t bytes, const Target& target) {
+  if (target.is_device()) return device_boundary_cycles(bytes, target);
   const auto size = static_cast<double>(bytes);
   return kPhaseCycles + kBarrierCycles + 2 * size * passing_byte_cycles(size, target);
 }

@@ -235,8 +235,15 @@ bool is_shallow_product(const Dataflow& flow, const Node& node, const Target& ta
          (words <= kVeryFewWords || (words <= kMostShallowWords && words * node.type.shape.back() <= most));
 }
 
-/// Makes inner loops of the shallow products whose elements one nest needs once each. A nest has room for one
-/// of them. Returns whether there were any.
+/// On a device, where every product is a loop, any may hand its sums on in registers.
+bool suits_inner_loop(const Dataflow& flow, const Node& node, const Target& target) {
+  if (!target.is_device()) return is_shallow_product(flow, node, target);
+  return node.is_staged_accumulation() && node.operands.size() == 2 &&
+         node.as<Accumulation>()->term_counts.empty();
+}
+
+/// Makes inner loops of the suitable products whose elements one nest needs once each. A nest has room for
+/// one of them. Returns whether there were any.
 bool inline_products(Dataflow& flow, const Target& target) {
   // For each node, the nest that reads it, named by the first node that it stores, or else `kSeveral`.
   constexpr NodeId kSeveral{-1};
@@ -248,7 +255,7 @@ bool inline_products(Dataflow& flow, const Target& target) {
   for (size_t id = flow.nodes.size(); id-- > 0;) {
     if (!nests[id]) continue;
     Node& node = flow.nodes[id];
-    if (is_shallow_product(flow, node, target) && taken.insert(*nests[id]).second) {
+    if (suits_inner_loop(flow, node, target) && taken.insert(*nests[id]).second) {
       std::get<Accumulation>(node.form).method = Accumulation::Method::InnerLoop;
       node.placement = Placement::Inline;
     }
@@ -283,6 +290,20 @@ bool share_operands(Dataflow& flow, size_t operand) {
   return has_shared;
 }
 
+/// Stores each copy whose consecutive elements are far apart in its operand. Returns whether there were any.
+bool store_transposes(Dataflow& flow) {
+  bool has_stored = false;
+  for (Node& node : flow.nodes) {
+    if (node.as<Copy>() == nullptr || is_stored(node) || is_stored(flow[node.operands.front().node]))
+      continue;
+    const Strides strides = coalesced(node.operands.front().view).strides;
+    if (strides.empty() || strides.back() == 1 || std::ranges::count(strides, 1) == 0) continue;
+    node.placement = Placement::Tile;
+    has_stored = true;
+  }
+  return has_stored;
+}
+
 /// Outputs of one size that share work are made together.
 std::vector<RootGroup> group_outputs(const Dataflow& flow, size_t phase) {
   std::vector<RootGroup> groups;
@@ -315,6 +336,7 @@ bool choose_placements(Dataflow& flow, int64_t choices, const Target& target) {
         accumulation != nullptr && !accumulation->of_bytes)
       store_accumulated_operands(flow, node, *accumulation);
   }
+  if ((choices & kStoreTransposes) != 0 && !(target.is_device() && store_transposes(flow))) return false;
   if ((choices & kShareA) != 0 && !share_operands(flow, 0)) return false;
   if ((choices & kShareB) != 0 && !share_operands(flow, 1)) return false;
   const bool stores_broadcasts = (choices & kStoreBroadcasts) != 0;
@@ -362,6 +384,13 @@ Strides scratch_strides(const Shape& shape, DType dtype) {
     if (pitch * size_of(dtype) % kConflictingPitch == 0) pitch += kCacheLine / size_of(dtype);
   }
   return strides;
+}
+
+Strides local_strides(const Shape& shape) {
+  constexpr int64_t kLeastPaddedRow = 8;
+  Shape padded = shape;
+  if (!padded.empty() && padded.back() >= kLeastPaddedRow) padded.back() |= 1;
+  return dense_strides(padded);
 }
 
 }  // namespace fg::planner

@@ -26,7 +26,9 @@ enum Choice : uint8_t {
   /// A shallow product is a loop inside the stage that reads it, and not a GEMM. Its results then go from
   /// registers into that stage's arithmetic.
   kInlineProducts = 8,
-  kAllChoices = 15,
+  /// On a device, a transpose goes through local memory, so that both its loads and its stores are coalesced.
+  kStoreTransposes = 16,
+  kAllChoices = 31,
 };
 
 /// Stores the operands that a GEMM cannot read directly from an argument, and the nodes that would otherwise
@@ -42,5 +44,7 @@ std::vector<RootGroup> root_groups(const Dataflow& flow);
 /// Returns row-major strides with padding. Long rows start on cache lines, and their pitch is chosen so that
 /// they do not all map to the same few cache sets.
 Strides scratch_strides(const Shape& shape, DType dtype);
+/// The same for a device's local memory, where an odd pitch spreads a column over all the banks.
+Strides local_strides(const Shape& shape);
 
 }  // namespace fg::planner

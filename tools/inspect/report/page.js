@@ -250,8 +250,8 @@ function search(text) {
 function showHeader() {
   document.title = `${data.model}: fuse-graph report`;
   byId('model').textContent = data.model;
-  byId('conditions').textContent = `${counted(bench.runs, 'run')} on ${counted(bench.threads, 'thread')} of ${
-      data.cpu}, with ${data.sizes}`;
+  const place = bench.device ?? `${counted(bench.threads, 'thread')} of ${data.cpu}`;
+  byId('conditions').textContent = `${counted(bench.runs, 'run')} on ${place}, with ${data.sizes}`;
   const figures = [
     [timeText(bench.median_ms), 'median run'],
     [new Set(parts.map(part => part.node)).size.toLocaleString('en'), 'source nodes'],

@@ -22,7 +22,7 @@ ProviderOptions: TypeAlias = Sequence[Mapping[str, Any]] | None
 OURS = "FuseGraphExecutionProvider"
 CPU = "CPUExecutionProvider"
 # Our provider's options are those of `load`. The CPU provider's concern only its allocator.
-KNOWN_OPTIONS = {OURS: ("precision", "weights"), CPU: ("arena_extend_strategy", "use_arena")}
+KNOWN_OPTIONS = {OURS: ("precision", "weights", "device"), CPU: ("arena_extend_strategy", "use_arena")}
 OUR_EXTENSIONS = (".onnx", ".mnn", ".fb", ".json", ".txt")
 
 

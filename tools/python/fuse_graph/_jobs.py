@@ -131,6 +131,7 @@ def check(
     dims: DimLists = None,
     precision: Precision = None,
     weights: Weights = None,
+    device: str = "cpu",
 ) -> CheckReport:
     """Compares each compiled kernel, and then the outputs, with the reference interpreter.
 
@@ -138,7 +139,14 @@ def check(
         against: The model that the file was made from, to compare with too.
         inputs: Those that are left out get seeded values.
     """
-    given = options(inputs=inputs, shapes=shapes, dims=size_lists(dims), precision=precision, weights=weights)
+    given = options(
+        inputs=inputs,
+        shapes=shapes,
+        dims=size_lists(dims),
+        precision=precision,
+        weights=weights,
+        device=device,
+    )
     return CheckReport(*_native.check(encode(path), encode(against), given))
 
 
@@ -170,6 +178,7 @@ def report(
     precision: Precision = None,
     weights: Weights = None,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> None:
     """Times the model, and writes one web page of where its time goes, and of its fusion sets.
 
@@ -183,6 +192,7 @@ def report(
         precision=precision,
         weights=weights,
         threads=threads,
+        device=device,
     )
     _native.report(encode(path), encode(output), given)
 

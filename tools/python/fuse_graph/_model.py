@@ -63,6 +63,7 @@ class Profile:
     peak_gflop_per_s: float
     peak_gb_per_s: float
     kernels: list[StepProfile]
+    device: str | None = None
 
 
 def ports(described: list["_native._Port"]) -> list[Port]:
@@ -139,6 +140,7 @@ class Model(Runner):
             "max_shapes",
             "lazy",
             "spin",
+            "device",
             *(() if is_final else ("precision", "disable_passes")),
         )
         self._lasting_options = {name: given[name] for name in lasting if name in given}
@@ -184,6 +186,7 @@ def load(
     precision: Precision = None,
     weights: Weights = None,
     disable_passes: Sequence[str] = (),
+    device: str = "cpu",
     map: bool = False,
     spin: bool = True,
 ) -> Model:
@@ -207,6 +210,7 @@ def load(
         weights: Rounds the large weights of an ONNX model's matmuls and gathers to this form. A precision of
             "int8" makes "int8" the default.
         disable_passes: The optimizer's passes to skip.
+        device: Where the kernels run: "cpu", "opencl" or "opencl:N".
         map: Maps the weights in place of reading them, which is quicker and lets processes share them. While
             the model lives, replace its files only by renaming others over them: writing into one changes the
             results, or kills the process with SIGBUS.
@@ -223,6 +227,7 @@ def load(
         precision=precision,
         weights=weights,
         disable_passes=disable_passes,
+        device=device,
         map=map,
         spin=spin,
     )
