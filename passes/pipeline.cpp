@@ -18,6 +18,7 @@
 #include "passes/layout/pair_products.h"
 #include "passes/layout/share_panels.h"
 #include "passes/layout/sink_broadcasts.h"
+#include "passes/layout/split_wide_rasters.h"
 #include "passes/layout/winograd.h"
 #include "passes/masks.h"
 #include "passes/precision/merge_requantization.h"
@@ -111,6 +112,7 @@ constexpr auto kLowering = std::to_array<Pass>({
     {"pair-products", plain<allow_paired_products>, plain<forbid_paired_products>},
     {"winograd", winograd_on_threads},
     {"pack-weights", targeted<pack_weights>},
+    {"split-wide-rasters", targeted<split_wide_rasters>},
     {"remove-repeats", plain<eliminate_common_subexpressions>},
     {"fold-constants", plain<fold_constants>},
     {"share-tables", plain<share_tables>},

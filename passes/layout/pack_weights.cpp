@@ -57,7 +57,7 @@ void append_packed(Builder& builder, Command command, const kernel::Target& targ
 }
 
 Graph pack_weights(Graph graph, const kernel::Target& target) {
-  if (!target.has_gemm) return graph;
+  if (!target.has_gemm && !target.is_device()) return graph;
   Builder builder(graph);
   for (Command& command : std::exchange(graph.commands, {})) {
     if (weight_matrices(graph, command)) {

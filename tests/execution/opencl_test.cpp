@@ -86,6 +86,18 @@ TEST(OpenCl, IndicesAreLongOnlyWhereABufferNeedsThem) {
   EXPECT_THAT(source_for(66000), HasSubstr("typedef long index_t"));
 }
 
+TEST(OpenCl, AConcatMayHaveMoreOperandsThanAKernelTakes) {
+  const Graph graph = parse_text(R"(
+    input a: i32[2,3], b: i32[2,1], c: i32[2,2], d: i32[2,1], e: i32[2,4], f: i32[2,1], g: i32[2,5]
+    output concat(a, b, c, d, e, f, g, axis=1))");
+  engine::CompileOptions options = device_options(true);
+  options.target.groups.most_arguments = 3;
+  const engine::Executable executable(engine::prepare(graph, options), options, 1);
+  for (const kernel::Kernel& kernel : executable.program().kernels) EXPECT_LE(kernel.arguments.size(), 3);
+  const std::vector<Tensor> inputs = seeded_inputs(graph);
+  EXPECT_TRUE(identical(executable.run(inputs), reference::run(graph, inputs)));
+}
+
 TEST(OpenCl, NanAndIntegersFollowTheRulesOfTheCpu) {
   const Graph graph = parse_text(R"(
     input x: f32[8], y: f32[8], a: i32[8], b: i32[8]
