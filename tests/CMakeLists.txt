@@ -53,6 +53,8 @@ add_dependencies(test_cli fuse-graph)
 add_test_suite(execution fg_inspect fg_onnx_cases)
 
 add_test_suite(capi fuse_graph fg_graph)
+# The C library must not bind to the test's own copies of the components.
+target_link_options(test_capi PRIVATE LINKER:--exclude-libs,ALL)
 add_test(NAME CApi.TheExampleBuildsAgainstTheInstalledLibrary
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/capi/installed.sh ${PROJECT_BINARY_DIR}
                  ${PROJECT_SOURCE_DIR}/examples ${CMAKE_C_COMPILER})

@@ -23,7 +23,7 @@ TEST_F(Cli, BenchNamesTheDeviceAndTimesItsKernels) {
 }
 
 TEST_F(Cli, ABuiltOpenClProgramIsCached) {
-  const std::string line = "FUSE_GRAPH_CACHE=cache ./fuse-graph -v check dense.txt --device opencl";
+  const std::string line = "FUSE_GRAPH_CACHE=cache ./fuse-graph check dense.txt --device opencl -v";
   EXPECT_THAT(shell(line).err, HasSubstr("built the OpenCL program"));
   EXPECT_THAT(shell(line).err, HasSubstr("found the OpenCL program in the cache"));
 }

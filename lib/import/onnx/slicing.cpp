@@ -2,6 +2,7 @@
 #include "import/onnx/slicing.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -188,7 +189,8 @@ std::vector<Term> split(Term x, int64_t axis, const Sizes& parts) {
     pieces.push_back(slice(x, axis, start, length));
     start = start + length;
   }
-  if (pieces.size() != parts.size() || !tracer.is_made_equal(start, size)) {
+  const Size total = std::accumulate(parts.begin(), parts.end(), Size());
+  if (!tracer.is_made_equal(total, size) || pieces.size() != parts.size()) {
     fail("an axis of size {} does not split into {}", x.size(axis), to_string(tracer.example(parts)));
   }
   return pieces;
