@@ -10,16 +10,16 @@ namespace fg::engine {
 /// Gives the tensor into which a run writes the output of that index.
 using MakeOutput = std::function<Tensor(size_t output, TensorType type)>;
 
+inline Tensor allocate_output(size_t /*output*/, TensorType type) { return Tensor(std::move(type)); }
+
 /// The tensors of one run, as the runtime takes them.
 class RunArguments {
  public:
   /// An Error names an input that does not fit. An output keeps its memory if it has the right type already,
   /// and one with open sizes is allocated only when the run has found them. `kept` is empty, or is as in
   /// `fg_sizes`. The result of a kept input gets its type, but no memory.
-  RunArguments(
-      const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs, int64_t seed,
-      std::span<void* const> kept = {},
-      MakeOutput make_output = [](size_t, TensorType type) { return Tensor(std::move(type)); });
+  RunArguments(const Program& program, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
+               int64_t seed, std::span<void* const> kept = {}, MakeOutput make_output = allocate_output);
   RunArguments(const RunArguments&) = delete;
   RunArguments& operator=(const RunArguments&) = delete;
 
