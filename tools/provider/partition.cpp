@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "import/onnx/onnx.h"
@@ -36,8 +37,8 @@ std::vector<Nodes> group(const Nodes& nodes, const std::set<size_t>& foreign) {
     }
   }
   std::vector<Nodes> ordered;
-  for (auto level = groups.rbegin(); level != groups.rend(); ++level)
-    ordered.emplace_back(level->second.rbegin(), level->second.rend());
+  for (const auto& [level, group] : std::views::reverse(groups))
+    ordered.emplace_back(group.rbegin(), group.rend());
   return ordered;
 }
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <typeinfo>
 #include <utility>
 #include <vector>
@@ -39,13 +40,13 @@ T from_python(PyObject* object) {
 }
 
 template <typename T>
-Object to_python(T value) {
-  return Convert<T>::to(std::move(value));
+Object to_python(T&& value) {
+  return Convert<std::remove_cvref_t<T>>::to(std::forward<T>(value));
 }
 
 template <typename... Items>
-Object tuple_of(Items... items) {
-  return owned(PyTuple_Pack(sizeof...(items), to_python(std::move(items)).get()...));
+Object tuple_of(Items&&... items) {
+  return owned(PyTuple_Pack(sizeof...(items), to_python(std::forward<Items>(items)).get()...));
 }
 
 template <>
@@ -128,11 +129,10 @@ struct Convert<std::map<std::string, T>> {
       entries.emplace(from_python<std::string>(key), from_python<T>(value));
     return entries;
   }
-  static Object to(std::map<std::string, T> entries) {
+  static Object to(const std::map<std::string, T>& entries) {
     Object dict = owned(PyDict_New());
-    for (auto& [key, value] : entries) {
-      if (PyDict_SetItem(dict.get(), to_python(key).get(), to_python(std::move(value)).get()) != 0)
-        throw PythonError();
+    for (const auto& [key, value] : entries) {
+      if (PyDict_SetItem(dict.get(), to_python(key).get(), to_python(value).get()) != 0) throw PythonError();
     }
     return dict;
   }
